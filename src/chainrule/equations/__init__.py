@@ -1,0 +1,36 @@
+"""Index notation, the chain rule on it, a NumPy evaluator and printing.
+
+Read in this order: ``indices``, ``expressions``, ``functions``, ``equation``, ``chain_rule``.
+"""
+
+from .chain_rule import backward, derivative
+from .equation import Equation, Term, gradient_of, is_plain, needed_for
+from .evaluator import evaluate
+from .expressions import Expr, Read, Shape, Tensor
+from .functions import (
+    cos,
+    equal,
+    erf,
+    exp,
+    log,
+    maximum,
+    minimum,
+    relu,
+    sigmoid,
+    sin,
+    softplus,
+    sqrt,
+    tanh,
+    where,
+)
+from .indices import Index, Var, flat_index
+from .notation import Formula, Sheet, largest, mean, position_of_largest, total
+from .printing import equation_text
+
+__all__ = [
+    "Equation", "Expr", "Formula", "Index", "Read", "Shape", "Sheet", "Tensor", "Term", "Var",
+    "backward", "cos", "derivative", "equal", "equation_text", "erf", "evaluate", "exp",
+    "flat_index", "gradient_of", "is_plain", "largest", "log", "maximum", "mean", "minimum",
+    "needed_for", "position_of_largest", "relu", "sigmoid", "sin", "softplus", "sqrt", "tanh",
+    "total", "where",
+]  # fmt: skip

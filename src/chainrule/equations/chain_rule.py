@@ -1,0 +1,148 @@
+"""Backpropagation: the backward equations, derived from the forward ones.
+
+There is one rule. A forward term says, for every value of its variables,
+
+    Z[at] += body
+
+so for each element ``X[place]`` that the body reads, and for the same values of the variables,
+
+    ∂L/∂X[place] += ∂L/∂Z[at] · ∂body/∂X[place]
+
+A tensor's gradient is the sum of all such terms: one for each path from it to the loss. Going
+through the equations last to first means that ``∂L/∂Z`` is complete before it is used.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+
+from .equation import Equation, Term, gradient_of, needed_for
+from .expressions import (
+    ONE,
+    ZERO,
+    Apply,
+    Expr,
+    Read,
+    Tensor,
+    factors,
+    free_vars,
+    product,
+    reads,
+    rewrite,
+    substitute,
+)
+from .functions import COMPARISONS, FUNCTIONS, equal, where
+from .indices import Index, Var
+
+
+def derivative(expr: Expr, by: Read) -> Expr:
+    """The derivative of a formula by one of the elements that it reads."""
+    if not isinstance(expr, Apply):
+        return ONE if expr == by else ZERO
+    inner = [derivative(arg, by) for arg in expr.args]
+    if expr.function == "where":  # choose, so that 0 · ∞ in the other branch does no harm
+        return where(expr.args[0], inner[1], inner[2])
+    result: Expr = ZERO
+    for slope, change in zip(FUNCTIONS[expr.function].slopes(*expr.args), inner, strict=True):
+        result = result + slope * change
+    return result
+
+
+def backward(forward: Sequence[Equation], loss: Tensor, by: Collection[Tensor]) -> list[Equation]:
+    """Equations for the gradient of ``loss`` by each tensor in ``by``, and all on the way to them."""
+    varying = _depending_on(by, forward)
+    paths: dict[Tensor, list[Term]] = defaultdict(list)  # a gradient's terms, as they are found
+    derived: list[Equation] = []
+    first_reader = {t: e.target for e in reversed(forward) for t in e.inputs if t in by}
+    leaves = [tensor for tensor in by if all(tensor != e.target for e in forward)]
+
+    def finish(tensor: Tensor) -> None:
+        derived.append(Equation(gradient_of(tensor), tuple(paths[gradient_of(tensor)])))
+
+    for equation in reversed(forward):
+        target = equation.target
+        if target == loss or paths[gradient_of(target)]:
+            if target != loss:
+                finish(target)
+            for step in _steps_back(equation, is_loss=target == loss):
+                if step.target in varying:
+                    paths[step.target] += step.terms
+                else:
+                    derived.append(step)
+        elif target in by:
+            finish(target)  # no path leads to the loss: an empty sum
+        for leaf in leaves:
+            if first_reader.get(leaf, forward[0].target) == target:
+                finish(leaf)
+    return needed_for(map(gradient_of, by), derived)
+
+
+def _depending_on(tensors: Collection[Tensor], forward: Sequence[Equation]) -> set[Tensor]:
+    """The gradients of these tensors and of all that is computed from them."""
+    found = set(tensors)
+    for equation in forward:
+        if found.intersection(equation.inputs):
+            found.add(equation.target)
+    return set(map(gradient_of, found))
+
+
+def _steps_back(equation: Equation, is_loss: bool) -> Iterator[Equation]:
+    """What one equation adds to the gradient of each tensor that it reads, and any helpers."""
+    if equation.backward is not None:
+        yield from equation.backward
+        return
+    if equation.kind == "argmax":  # a position does not change smoothly
+        return
+    target = equation.target
+    for term in equation.terms:
+        arriving = ONE if is_loss else Read(gradient_of(target), term.at)
+        if equation.kind == "max":
+            winner = replace(target, name=f"argmax {target.name}")
+            yield Equation(winner, (term,), "argmax")
+            arriving = arriving * equal(Read(winner, term.at), term.window_position)
+        for read in reads(term.body):
+            slope = derivative(term.body, read)
+            if equation.is_pointwise:  # σ(z)·(1 − σ(z)) is a·(1 − a), and a is at hand
+                slope = _replaced(slope, term.body, Read(target, term.at))
+            if slope != ZERO:
+                path = Term(read.at, product([*factors(arriving), *factors(slope)]), term.vars)
+                yield Equation(gradient_of(read.tensor), (_gathered(path, read.tensor),))
+
+
+def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
+    return rewrite(expr, lambda node: new if node == old else None)
+
+
+def _gathered(term: Term, tensor: Tensor) -> Term:
+    """Where it can be done, say what each element receives, in place of where each product goes.
+
+    ``∂L/∂X[i + u] += ∂L/∂Z[i] · K[u]`` becomes ``∂L/∂X[i] = Σ(u) ∂L/∂Z[i − u] · K[u]``: the padded
+    gradient convolved with the filter turned round. The new values of ``i`` add nothing, because
+    the arriving gradient is zero outside its range.
+    """
+    arriving, *others = factors(term.body)
+    if not isinstance(arriving, Read):
+        return term
+    # Outside the old range, any other function of the variable might not be finite.
+    risky = {var for factor in others if not _is_finite(factor) for var in free_vars(factor)}
+    spans = zip(arriving.at, arriving.tensor.shape, strict=True)
+    movable = {i.plain for i, size in spans if i.plain and i.plain.size == size} - risky
+    for axis, size in enumerate(tensor.shape):
+        index = term.at[axis]
+        elsewhere = {var for other in term.at[:axis] + term.at[axis + 1 :] for var in other.vars}
+        old = next((v for v, step in index.terms if step == 1 and v in movable - elsewhere), None)
+        if old is None or index.plain == Var(old.name, size):
+            continue
+        new = Index.of(Var(old.name, size))
+        term = Term(
+            (*term.at[:axis], new, *term.at[axis + 1 :]),
+            substitute(term.body, {old: new - (index - Index.of(old))}),
+            tuple(new.vars[0] if var == old else var for var in term.vars),
+        )
+    return term
+
+
+def _is_finite(factor: Expr) -> bool:
+    return not isinstance(factor, Apply) or factor.function in COMPARISONS

@@ -1,0 +1,134 @@
+"""What the equations mean: plain NumPy in float64. The compiled code is tested against this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from itertools import product as each_combination
+from typing import TypeAlias
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import ArrayLike, NDArray
+
+from .equation import Equation, Term
+from .expressions import Apply, Const, Expr, Position, Read, Tensor, factors, reads
+from .functions import FUNCTIONS
+from .indices import Index, Var, is_one_to_one, vars_of
+
+Floats: TypeAlias = NDArray[np.float64]
+
+
+def evaluate(equations: Iterable[Equation], given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    """Every tensor by name. Batched ones, here and in ``given``, have the samples on axis 0."""
+    values = {name: np.asarray(array, dtype=np.float64) for name, array in given.items()}
+    equations = list(equations)
+    inputs = (t for e in equations for t in e.inputs if t.batched and t.name in values)
+    samples = next((len(values[tensor.name]) for tensor in inputs), 1)
+    with np.errstate(all="ignore"):  # where() computes both of its branches
+        for equation in equations:
+            target = equation.target
+            result = np.zeros((samples if target.batched else 1, *target.shape))
+            for term in equation.terms:
+                if equation.kind == "sum":
+                    part = _sum(term, values, samples if target.batched or term.batched else 1)
+                else:
+                    part = _maximum(term, values, equation.kind == "argmax")
+                _add(result, term, part if target.batched else part.sum(axis=0, keepdims=True))
+            values[target.name] = result if target.batched else result.reshape(target.shape)
+    return values
+
+
+def on_grid(expr: Expr, variables: tuple[Var, ...], values: Mapping[str, Floats]) -> Floats:
+    """A formula at every point: axis 0 for the samples, then an axis for each variable.
+
+    An axis that the formula does not depend on has length 1.
+    """
+    match expr:
+        case Const(value):
+            return np.full((1,) * (1 + len(variables)), value)
+        case Position(index):
+            return _index_grid(index, variables).astype(np.float64)
+        case Read(tensor, at):
+            return _view(np.pad(_array(tensor, values), _margins(at, tensor)), expr, variables)
+        case Apply(function, args):
+            grids = [on_grid(arg, variables, values) for arg in args]
+            return np.asarray(FUNCTIONS[function].value(*grids), dtype=np.float64)
+    raise TypeError(f"{expr} is not part of an equation")
+
+
+def _sum(term: Term, values: Mapping[str, Floats], samples: int) -> Floats:
+    """The term summed: axis 0 for the samples, then an axis for each variable in ``at``."""
+    sizes = (samples, *(var.size for var in term.vars))
+    operands: list[object] = []
+    for factor in factors(term.body):
+        grid = on_grid(factor, term.vars, values)
+        operands += [grid.squeeze(), [axis for axis, size in enumerate(grid.shape) if size > 1]]
+    used = {axis for axes in operands[1::2] for axis in axes}  # type: ignore[attr-defined]
+    for axis in sorted(set(range(len(sizes))) - used):
+        operands += [np.ones(sizes[axis]), [axis]]
+    kept = [0, *(1 + term.vars.index(var) for var in vars_of(term.at))]
+    return np.asarray(np.einsum(*operands, kept, optimize=bool(term.multiply_adds)))  # type: ignore[call-overload]
+
+
+def _maximum(term: Term, values: Mapping[str, Floats], position: bool) -> Floats:
+    free = vars_of(term.at)
+    variables = free + term.summed
+    grid = on_grid(term.body, variables, values)
+    for read in reads(term.body):
+        for index, size in zip(read.at, read.tensor.shape, strict=True):
+            places = _index_grid(index, variables)
+            grid = np.where((places >= 0) & (places < size), grid, -np.inf)
+    grid = np.broadcast_to(grid, (len(grid), *(var.size for var in variables)))
+    windows = grid.reshape(*grid.shape[: 1 + len(free)], -1)
+    return np.asarray(windows.argmax(axis=-1) if position else windows.max(axis=-1), np.float64)
+
+
+def _add(result: Floats, term: Term, part: Floats) -> None:
+    """Add ``part``, which has an axis for each variable in ``at``, at the places ``at`` names."""
+    free = vars_of(term.at)
+    place = Read(Tensor("", result.shape[1:]), term.at)
+    margins = _margins(term.at, place.tensor)
+    padded = np.zeros([size + sum(pair) for size, pair in zip(result.shape, margins, strict=True)])
+    view = _view(padded, place, free)
+    # Places that overlap are added one after another, a value of the smallest variables at a time.
+    stepped: dict[Var, Index] = {}
+    for var in sorted(free, key=lambda var: var.size):
+        overlapping = [i for i in term.at if not is_one_to_one([i.substitute(stepped)])]
+        if var in vars_of(overlapping):
+            stepped[var] = Index()
+    for point in each_combination(
+        *(range(v.size) if v in stepped else [slice(None)] for v in free)
+    ):
+        view[:, *point] += part[:, *point]
+    result += padded[
+        tuple(slice(m[0], m[0] + n) for m, n in zip(margins, result.shape, strict=True))
+    ]
+
+
+def _array(tensor: Tensor, values: Mapping[str, Floats]) -> Floats:
+    array = values[tensor.name] if tensor.table is None else np.array(tensor.table)
+    return array.reshape(-1, *tensor.shape)
+
+
+def _margins(at: tuple[Index, ...], tensor: Tensor) -> list[tuple[int, int]]:
+    """How far the indices reach past each end of each axis, the samples' axis first."""
+    spans = zip(at, tensor.shape, strict=True)
+    return [(0, 0), *((max(0, -i.lowest), max(0, i.highest + 1 - size)) for i, size in spans)]
+
+
+def _view(padded: Floats, read: Read, variables: tuple[Var, ...]) -> Floats:
+    """The elements that a read names, as a view: an affine index is a stride for each variable."""
+    before = [margin[0] for margin in _margins(read.at, read.tensor)[1:]]
+    corner = padded[:, *(slice(i.offset + b, None) for i, b in zip(read.at, before, strict=True))]
+    address = Index.combine(zip(read.at, padded.strides[1:], strict=True))
+    used = vars_of(read.at)
+    shape = [len(padded), *(var.size if var in used else 1 for var in variables)]
+    return as_strided(corner, shape, [padded.strides[0], *map(address.coefficient, variables)])
+
+
+def _index_grid(index: Index, variables: tuple[Var, ...]) -> NDArray[np.int64]:
+    grid = np.full((1,) * (1 + len(variables)), index.offset)
+    for var, step in index.terms:
+        shape = [1, *(var.size if other == var else 1 for other in variables)]
+        grid = grid + step * np.arange(var.size).reshape(shape)
+    return grid

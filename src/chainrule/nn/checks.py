@@ -1,0 +1,35 @@
+"""Checks on the numbers that users give to layers and optimizers."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+
+
+def whole(what: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def number(what: str, value: object, least: float = -math.inf, below: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{what} must be a finite number, not {value!r}")
+    if not least <= float(value) < below:
+        upper = "" if below == math.inf else f" and below {below:g}"
+        raise ValueError(f"{what} must be at least {least:g}{upper}, not {value!r}")
+    return float(value)
+
+
+def positive(what: str, value: object) -> float:
+    if number(what, value) <= 0:
+        raise ValueError(f"{what} must be above 0, not {value!r}")
+    return number(what, value)
+
+
+def per_axis(what: str, value: object, axes: int, least: int = 1) -> tuple[int, ...]:
+    """One whole number for each axis, from a number or from one for each."""
+    values = tuple(value) if isinstance(value, tuple | list) else (value,) * axes
+    if len(values) != axes:
+        raise ValueError(f"{what} must be a number or {axes} of them, not {value!r}")
+    return tuple(whole(what, part, least) for part in values)

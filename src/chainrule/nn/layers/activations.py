@@ -1,0 +1,118 @@
+"""Activations: a function applied to each value, and softmax, which couples them."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+
+from ...equations import Expr, Tensor, erf, exp, largest, relu, sigmoid, tanh, total, where
+from ..checks import number
+from ..layer import Layer, Scope
+
+RECTIFIER_GAIN = math.sqrt(2)  # about half of the inputs are cut off
+
+
+class Activation(Layer):
+    """A layer that applies one formula to each value. A subclass gives only ``function``."""
+
+    gain = RECTIFIER_GAIN
+
+    @abstractmethod
+    def function(self, z: Expr) -> Expr: ...
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        return scope.define("A", x.shape, lambda *at: self.function(x[at]))
+
+
+@dataclass(frozen=True)
+class ReLU(Activation):
+    """``max(z, 0)``. Its slope at exactly 0 is taken as 0."""
+
+    def function(self, z: Expr) -> Expr:
+        return relu(z)
+
+
+@dataclass(frozen=True)
+class LeakyReLU(Activation):
+    """``z`` where it is positive, otherwise ``slope · z``."""
+
+    slope: float = 0.01
+
+    def __post_init__(self) -> None:
+        number("LeakyReLU slope", self.slope)
+
+    def function(self, z: Expr) -> Expr:
+        return where(z > 0, z, self.slope * z)
+
+
+@dataclass(frozen=True)
+class GELU(Activation):
+    """``z · Φ(z)``, with the exact normal distribution function."""
+
+    def function(self, z: Expr) -> Expr:
+        return 0.5 * z * (1 + erf(z * math.sqrt(0.5)))
+
+
+@dataclass(frozen=True)
+class SiLU(Activation):
+    """``z · σ(z)``."""
+
+    def function(self, z: Expr) -> Expr:
+        return z * sigmoid(z)
+
+
+@dataclass(frozen=True)
+class Tanh(Activation):
+    """The hyperbolic tangent, from -1 to 1."""
+
+    gain = 1.0
+
+    def function(self, z: Expr) -> Expr:
+        return tanh(z)
+
+
+@dataclass(frozen=True)
+class Sigmoid(Activation):
+    """``σ(z) = 1 / (1 + exp(-z))``, from 0 to 1."""
+
+    gain = 1.0
+
+    def function(self, z: Expr) -> Expr:
+        return sigmoid(z)
+
+
+@dataclass(frozen=True)
+class Rescale(Layer):
+    """``factor · x + offset``. ``Rescale(1 / 255)`` lets images stay bytes in memory."""
+
+    factor: float
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        number("Rescale factor", self.factor)
+        number("Rescale offset", self.offset)
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        return scope.define("A", x.shape, lambda *at: self.factor * x[at] + self.offset)
+
+
+@dataclass(frozen=True)
+class Softmax(Layer):
+    """Probabilities over the last axis: ``exp(z[k]) / Σ exp(z)``."""
+
+    gain = 1.0
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        rest, classes = x.shape[:-1], x.shape[-1]
+        # Taking the maximum away changes nothing, but keeps exp from overflowing.
+        M = scope.define("M", rest, lambda *p: largest(classes, lambda k: x[*p, k]))
+        E = scope.define("E", x.shape, lambda *at: exp(x[at] - M[at[:-1]]))
+        S = scope.define("S", rest, lambda *p: total(classes, lambda k: E[*p, k]))
+        A = scope.define("A", x.shape, lambda *at: E[at] / S[at[:-1]])
+        scope.shared[Softmax, A] = M, S  # cross-entropy takes its logarithm from these
+
+        with scope.backward(A) as dA:
+            D = scope.define("D", rest, lambda *p: total(classes, lambda k: dA[*p, k] * A[*p, k]))
+            scope.gradient(x, lambda *at: A[at] * (dA[at] - D[at[:-1]]))
+        return A

@@ -1,0 +1,34 @@
+"""The residual block."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...equations import Tensor
+from ..layer import Layer, Scope
+
+
+@dataclass(frozen=True)
+class Residual(Layer):
+    """``layers(x) + x``, or ``layers(x) + shortcut(x)`` where the shape changes."""
+
+    layers: Sequence[Layer]
+    shortcut: Sequence[Layer] | Layer | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "layers", _as_tuple(self.layers))
+        object.__setattr__(self, "shortcut", _as_tuple(self.shortcut) or None)
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        main, skip = scope.apply(self.layers, x), scope.apply(_as_tuple(self.shortcut), x)
+        if main.shape != skip.shape:
+            raise ValueError(
+                f"its layers give shape {main.shape} but its shortcut gives {skip.shape}; "
+                "pass a shortcut that matches, such as a 1×1 convolution"
+            )
+        return scope.define("R", main.shape, lambda *at: main[at] + skip[at])
+
+
+def _as_tuple(layers: Sequence[Layer] | Layer | None) -> tuple[Layer, ...]:
+    return (layers,) if isinstance(layers, Layer) else tuple(layers or ())

@@ -1,0 +1,128 @@
+"""Losses. Each gives one number for a sample; the network takes their mean over the batch."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from ..equations import Expr, Tensor, log, mean, softplus, total, where
+from .checks import positive
+from .layer import Layer, Scope
+from .layers import Sigmoid, Softmax
+
+
+class Loss(ABC):
+    """How far one sample's output is from its target, stated as equations."""
+
+    @abstractmethod
+    def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
+        """Return a tensor of shape ``()``. The target ``t`` has the shape of the output ``y``."""
+
+
+class PointwiseLoss(Loss):
+    """The mean over the outputs of one formula. A subclass gives only ``error``."""
+
+    @abstractmethod
+    def error(self, y: Expr, t: Expr) -> Expr: ...
+
+    def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
+        return scope.define("ℓ", (), lambda: mean(y.shape, lambda *k: self.error(y[k], t[k])))
+
+
+@dataclass(frozen=True)
+class MeanSquaredError(PointwiseLoss):
+    def error(self, y: Expr, t: Expr) -> Expr:
+        return (y - t) ** 2
+
+
+@dataclass(frozen=True)
+class MeanAbsoluteError(PointwiseLoss):
+    def error(self, y: Expr, t: Expr) -> Expr:
+        return abs(y - t)
+
+
+@dataclass(frozen=True)
+class Huber(PointwiseLoss):
+    """Half the squared error up to ``delta``, and a straight line beyond."""
+
+    delta: float = 1.0
+
+    def __post_init__(self) -> None:
+        positive("Huber delta", self.delta)
+
+    def error(self, y: Expr, t: Expr) -> Expr:
+        size = abs(y - t)
+        return where(size <= self.delta, 0.5 * (y - t) ** 2, self.delta * (size - self.delta / 2))
+
+
+@dataclass(frozen=True)
+class HalfSquaredError(Loss):
+    """The textbooks' ½ Σ (t − y)², summed over the outputs."""
+
+    def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
+        return scope.define("ℓ", (), lambda: 0.5 * total(y.shape, lambda *k: (t[k] - y[k]) ** 2))
+
+
+@dataclass(frozen=True)
+class CrossEntropy(Loss):
+    """``−Σ t · log y`` after softmax, computed from the logits so that it never saturates."""
+
+    def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
+        z, (M, S) = _logits(scope, Softmax, "cross_entropy"), scope.shared[Softmax, y]
+        if y.shape[-1] < 2:
+            raise ValueError(
+                "cross_entropy needs at least two outputs; "
+                "for one, use Sigmoid() and binary_cross_entropy"
+            )
+        share = 1 / S.size  # a mean over the positions, if each has classes of its own
+        logS = scope.define("logS", S.shape, lambda *p: log(S[p]))
+        loss = scope.define(
+            "ℓ",
+            (),
+            lambda: share * total(y.shape, lambda *k: t[k] * (M[k[:-1]] - z[k] + logS[k[:-1]])),
+        )
+        with scope.backward(loss) as arriving:
+            scope.gradient(z, lambda *k: share * arriving[()] * (y[k] - t[k]))
+        return loss
+
+
+@dataclass(frozen=True)
+class BinaryCrossEntropy(Loss):
+    """``−t · log y − (1 − t) · log(1 − y)`` after sigmoid, computed from the logits."""
+
+    def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
+        z = _logits(scope, Sigmoid, "binary_cross_entropy")
+        loss = scope.define(
+            "ℓ",
+            (),
+            lambda: mean(y.shape, lambda *k: t[k] * softplus(-z[k]) + (1 - t[k]) * softplus(z[k])),
+        )
+        with scope.backward(loss) as arriving:
+            scope.gradient(z, lambda *k: 1 / y.size * arriving[()] * (y[k] - t[k]))
+        return loss
+
+
+def _logits(scope: Scope, activation: type[Layer], loss: str) -> Tensor:
+    if not scope.placed or type(scope.placed[-1].layer) is not activation:
+        raise ValueError(
+            f"{loss} needs probabilities: add {activation.__name__}() as the last layer"
+        )
+    return scope.placed[-1].input
+
+
+LOSSES: dict[str, Loss] = {
+    "cross_entropy": CrossEntropy(),
+    "binary_cross_entropy": BinaryCrossEntropy(),
+    "mse": MeanSquaredError(),
+    "mae": MeanAbsoluteError(),
+    "huber": Huber(),
+    "half_squared_error": HalfSquaredError(),
+}
+
+
+def as_loss(loss: str | Loss) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    if not isinstance(loss, str) or loss not in LOSSES:
+        raise ValueError(f"unknown loss {loss!r}; choose from {', '.join(LOSSES)}, or pass a Loss")
+    return LOSSES[loss]
