@@ -1,0 +1,17 @@
+"""Equations to SIMD machine code for these shapes and this processor. It knows no layer.
+
+``rewrites`` make the forward equations cheaper, ``planning`` decides every loop and buffer,
+``emit`` writes LLVM, ``jit`` makes machine code of it, and a ``Workspace`` runs that on threads.
+"""
+
+from .cores import MAX_THREADS, allowed_cores
+from .executable import Executable, compile_program
+from .program import Program, Source
+from .rewrites import economise
+from .store import Array, Store
+from .workspace import Outcome, Workspace, as_source
+
+__all__ = [
+    "MAX_THREADS", "Array", "Executable", "Outcome", "Program", "Source", "Store", "Workspace",
+    "allowed_cores", "as_source", "compile_program", "economise",
+]  # fmt: skip

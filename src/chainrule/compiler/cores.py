@@ -1,0 +1,43 @@
+"""How many cores this process may really use, and how a thread gives its core up."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+MAX_THREADS = 256
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def allowed_cores() -> int:
+    """The least of the affinity mask, a container's quota, and ``OMP_NUM_THREADS``.
+
+    joblib and batch systems set that variable to share a machine among their workers.
+    """
+    mask = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    limits = [mask, _quota(CGROUP), int(asked) if asked.isdecimal() else None]
+    return min([MAX_THREADS, *filter(None, limits)])
+
+
+@cache
+def _quota(root: Path) -> int | None:
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, then v1
+        try:
+            quota, period = map(int, " ".join((root / name).read_text() for name in files).split())
+        except (OSError, ValueError):  # no such file, or "max"
+            continue
+        return max(1, quota // period) if quota > 0 else None
+    return None
+
+
+@cache
+def yield_address() -> int:
+    if sys.platform == "win32":
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    return ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -1,0 +1,86 @@
+"""From a program's equations to a plan: every loop, buffer and barrier decided, with no LLVM yet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...equations import Tensor
+from ..program import Program
+from ..target import Target
+from .bounds import prove_in_bounds
+from .fusion import fuse
+from .inlining import inline
+from .layout import Layout, with_room_for_margins
+from .memory import Memory, plan_memory
+from .nests import NestPlanner
+from .phases import Style, schedule
+from .stages import StageBuilder
+from .statements import copy, to_statements
+from .strategy import Strategy, choose_strategy
+from .tasks import Nest, Stage, Task
+
+__all__ = ["Plan", "make_plan"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    program: Program
+    target: Target
+    strategy: Strategy
+    stages: list[Stage]
+    memory: Memory
+    buffers: dict[Tensor, Tensor]  # of the records and results
+
+    @cached_property
+    def cycles(self) -> float:
+        """An estimate for one step, over all threads."""
+        return 200 + sum(
+            task.cycles * (self.strategy.chunks if stage.private else 1)
+            for stage in self.stages
+            for task in stage.tasks
+            if isinstance(task, Nest) and not stage.prepares
+        )
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        return [task for stage in self.stages for task in stage.tasks]
+
+    def multiply_adds(self) -> Iterator[tuple[str, int]]:
+        """Each task's label, and the products that it sums in a step."""
+        for stage in self.stages:
+            for task in stage.tasks:
+                count = task.multiply_adds if isinstance(task, Nest) and not stage.prepares else 0
+                yield task.label, count * (self.strategy.chunks if stage.private else 1)
+
+
+def make_plan(
+    program: Program, batch: int, threads: int | None, cores: int, target: Target
+) -> Plan:
+    """``threads=None`` chooses from the amount of work, up to ``cores``."""
+    outputs = {*program.records, *program.results}
+    statements = inline(to_statements(program), outputs | {new for _, new in program.updates})
+    foreign = {*outputs, *program.gathered, *program.stored}
+    statements = list(with_room_for_margins(statements, foreign))
+    statements += [copy(old, new) for old, new in program.updates]
+
+    strategy = choose_strategy(statements, batch, threads, cores, target, program.itemsize)
+    order = schedule(statements, program, strategy)
+    kernels = [[] if p.style is Style.EXCHANGE else fuse(p.statements) for p in order.phases]
+
+    statements = [statement for phase in order.phases for statement in phase.statements]
+    layout = Layout(statements, strategy, order.partials)
+    stored = foreign | {read.tensor for ks in kernels for kernel in ks for read in kernel.inputs()}
+    planner = NestPlanner(layout, stored, order.steady, target, program.itemsize)
+    builder = StageBuilder(program, order.phases, planner)
+    for number, phase in enumerate(order.phases):
+        if phase.style is Style.EXCHANGE:
+            builder.add_exchange(number, (statement.target for statement in phase.statements))
+        for kernel in kernels[number]:
+            builder.add_kernel(number, kernel)
+    stages = builder.finish()
+
+    memory = plan_memory(program, stages, layout)
+    prove_in_bounds(stages, memory, strategy)
+    return Plan(program, target, strategy, stages, memory, {t: layout.buffer(t) for t in outputs})

@@ -1,0 +1,156 @@
+"""Equations split into statements, each one term that a single loop nest can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from math import inf, prod
+
+from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, where
+from ...equations.expressions import (
+    ZERO,
+    Apply,
+    Position,
+    Reduction,
+    reads,
+    substitute,
+    walk,
+)
+from ...equations.indices import covers, is_one_to_one, vars_of
+from ..program import Program
+
+# Instructions for one vector, roughly; any other function takes one.
+COSTS = {
+    "divide": 6, "sqrt": 9, "power": 2, "noise": 14, "exp": 14, "log": 24, "sigmoid": 22,
+    "tanh": 24, "softplus": 44, "erf": 34, "sin": 22, "cos": 22,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Statement:
+    """``target[at]`` is the sum, maximum or argmax of ``body`` over the variables not in ``at``."""
+
+    target: Tensor
+    at: tuple[Index, ...]
+    body: Expr
+    vars: tuple[Var, ...]
+    kind: Reduction = "sum"
+    rank: Index = field(default_factory=Index)  # the window position, for an argmax
+    adds: bool = False  # it adds to what the target holds, which must first be cleared
+    per_sample: bool = False  # it is done for each sample apart
+
+    @cached_property
+    def reads(self) -> tuple[Read, ...]:
+        """What it reads from memory; the entries of a table go into the code."""
+        return tuple(read for read in reads(self.body) if read.tensor.table is None)
+
+    @cached_property
+    def reduced(self) -> tuple[Var, ...]:
+        free = vars_of(self.at)
+        return tuple(var for var in self.vars if var not in free)
+
+    @cached_property
+    def table_vars(self) -> tuple[Var, ...]:
+        return vars_of(i for read in reads(self.body) if read.tensor.table for i in read.at)
+
+    @cached_property
+    def cost(self) -> int:
+        parts = {node for node in walk(self.body) if isinstance(node, Apply)}
+        return max(1, sum(COSTS.get(part.function, 1) for part in parts))
+
+    @property
+    def points(self) -> int:
+        return prod(var.size for var in self.vars)
+
+    @property
+    def sums_batch(self) -> bool:
+        return not self.per_sample and any(read.tensor.batched for read in self.reads)
+
+    @property
+    def fills_target(self) -> bool:
+        return not self.adds and covers(self.at, self.target.shape)
+
+    def reads_once(self, read: Read) -> bool:
+        """Whether no element is read a second time, by another point or another sample."""
+        batched = self.per_sample or self.sums_batch
+        return (
+            read.tensor.batched == batched
+            and len(vars_of(read.at)) == len(self.vars)
+            and is_one_to_one(read.at)
+        )
+
+    def substitute(self, values: Mapping[Var, Index]) -> Statement:
+        return replace(
+            self,
+            at=tuple(index.substitute(values) for index in self.at),
+            body=substitute(self.body, values),
+            vars=substitute_vars(self.vars, values),
+            rank=self.rank.substitute(values) if self.rank.terms else self.rank,
+        )
+
+
+def substitute_vars(variables: tuple[Var, ...], values: Mapping[Var, Index]) -> tuple[Var, ...]:
+    return vars_of(values.get(var) or Index.of(var) for var in variables)
+
+
+def copy(target: Tensor, source: Tensor) -> Statement:
+    at = every_element(target)
+    return Statement(target, at, Read(source, at), vars_of(at), per_sample=target.batched)
+
+
+def every_element(tensor: Tensor) -> tuple[Index, ...]:
+    axes = enumerate(tensor.shape)
+    return tuple(Index.of(Var(f"{tensor.name}.{a}", size) if size > 1 else 0) for a, size in axes)
+
+
+def to_statements(program: Program) -> list[Statement]:
+    """Each statement has variables of its own, and none that takes only one value."""
+    numbers, statements = count(), []
+    for equation in program.equations:
+        for statement in _split(equation):
+            fresh = {
+                var: Index.of(Var(f"{var.name}.{next(numbers)}", var.size) if var.size > 1 else 0)
+                for var in statement.vars
+            }
+            statement = statement.substitute(fresh)
+            statements.append(replace(statement, adds=not is_one_to_one(statement.at)))
+    return statements
+
+
+def _split(equation: Equation) -> Iterator[Statement]:
+    target, terms = equation.target, equation.terms
+
+    def statement(tensor: Tensor, term: Term) -> Statement:
+        return Statement(tensor, term.at, term.body, term.vars, per_sample=tensor.batched)
+
+    if equation.kind != "sum":
+        (term,) = terms
+        whole = replace(statement(target, term), kind=equation.kind)
+        rank = term.window_position if equation.kind == "argmax" else Index()
+        yield replace(whole, body=_passing_over_padding(term.body), rank=rank)
+    elif len(terms) == 1:
+        yield statement(target, terms[0])
+    else:
+        aligned = len({term.at for term in terms}) == 1 and covers(terms[0].at, target.shape)
+        at = terms[0].at if aligned else every_element(target)
+        body: Expr = ZERO
+        for number, term in enumerate(terms, 1):
+            if aligned and not term.summed and (target.batched or not term.batched):
+                body += term.body
+            else:
+                part = replace(target, name=f"{target.name} (term {number})")
+                yield statement(part, term)
+                body += Read(part, at)
+        yield statement(target, Term(at, body, vars_of(at)))
+
+
+def _passing_over_padding(body: Expr) -> Expr:
+    for read in reads(body):
+        for index, size in zip(read.at, read.tensor.shape, strict=True):
+            if index.lowest < 0:
+                body = where(Position(index) >= 0, body, -inf)
+            if index.highest >= size:
+                body = where(Position(index) < size, body, -inf)
+    return body

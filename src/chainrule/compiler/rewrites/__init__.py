@@ -1,0 +1,28 @@
+"""Forward equations rewritten as others that give the same results with less work.
+
+They run before the chain rule, so the backward pass gets the same savings.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from ...equations import Equation, Tensor, needed_for
+from .cropping import crop_unread
+from .rectify_late import rectify_after_maximum
+from .winograd import use_winograd
+
+__all__ = ["economise"]
+
+
+def economise(
+    equations: Sequence[Equation], results: Collection[Tensor], batch: int, learning: bool
+) -> list[Equation]:
+    """``results`` keep their names and values. ``learning`` says if weights change at each step."""
+    equations = needed_for(results, equations)
+    fixed = set(results)
+    for equation in equations:
+        for stated in equation.backward or ():
+            fixed.update((equation.target, *equation.inputs, *stated.inputs))
+    equations = crop_unread(rectify_after_maximum(equations, fixed), fixed)
+    return use_winograd(equations, batch, learning)

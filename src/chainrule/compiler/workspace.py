@@ -1,0 +1,211 @@
+"""The memory that compiled code works in, and the checked way to call it on several threads."""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..equations import Tensor
+from .arguments import SOURCE_WORDS, Word
+from .cores import yield_address
+from .executable import Executable
+from .planning.memory import LOCAL, SHARED
+from .program import Source
+from .store import Array, Store, aligned_zeros
+
+_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
+_NATIVE_TYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+
+
+def as_source(tensor: Tensor, array: Array, augmented: bool = False) -> tuple[Source, Array]:
+    """Describe an array of samples. It is copied only if the native loop cannot read it as it is."""
+    if array.dtype not in _NATIVE_TYPES:
+        array = array.astype(np.float32 if array.itemsize <= 2 else np.float64)
+    strided = not array[:1].flags.c_contiguous
+    if strided and array.ndim > 4:
+        array, strided = np.ascontiguousarray(array), False
+    return Source(tensor, array.dtype.name, strided, augmented), array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    records: Array  # for each epoch touched, each record summed over that epoch's samples
+    diverged: int | None  # the first step of the call whose loss was not finite
+    saw_not_finite: bool  # in the samples
+
+
+class Workspace:
+    """For one caller at a time. It keeps alive every array whose address it hands over."""
+
+    def __init__(self, executable: Executable, stores: Sequence[Store]) -> None:
+        self.executable, self.plan = executable, executable.plan
+        self.program, self.threads = self.plan.program, self.plan.strategy.threads
+        layouts = tuple((store.tensors, store.flat.dtype.name) for store in stores)
+        if layouts != tuple((tensors, self.program.dtype) for tensors in self.program.stores):
+            raise ValueError("these stores are not the ones that the program was compiled for")
+        sizes = self.plan.memory.sizes
+        self.stores = tuple(stores)
+        self._shared = aligned_zeros(sizes[SHARED], self.program.dtype)
+        self._local = aligned_zeros(sizes[LOCAL] * self.threads, self.program.dtype)
+        self._block = aligned_zeros(
+            Word.SOURCES + SOURCE_WORDS * len(self.program.sources), "int64"
+        )
+        self.words = self._block.data  # a memoryview is quicker than an array, one item at a time
+        self.address: int = self._block.ctypes.data
+        self._held: dict[int, object] = {}
+        self._versions: list[object] = []
+        self._failure: BaseException | None = None
+        self.exchange_by(None)
+        self._point(Word.SHARED, self._shared)
+        self._point(Word.LOCAL, self._local)
+        self.words[Word.YIELD] = yield_address()
+        for number, store in enumerate(stores):
+            self.words[Word.STORES + number] = store.address
+        self.ticks = np.zeros((self.threads, len(self.plan.tasks) + 16), np.int64)
+        self._point(Word.TICKS, self.ticks)
+
+    def feed(
+        self,
+        arrays: Sequence[Array],
+        batch: int,
+        *,
+        rows: Array | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+        part: tuple[int, int] = (0, 1),
+    ) -> list[Array]:
+        """Name the samples: the ``rows`` of ``arrays``, or all. Returns the arrays for the results.
+
+        ``part`` is (this process, all processes) when they share each batch.
+        """
+        available, words = len(arrays[0]), self.words
+        for number, (source, array) in enumerate(zip(self.program.sources, arrays, strict=True)):
+            fits = array.dtype == source.dtype and (source.strided or array[:1].flags.c_contiguous)
+            if not fits or array.shape != (available, *source.tensor.shape):
+                raise ValueError(f"this is not the {source.tensor.name} that was compiled for")
+            first = Word.SOURCES + number * SOURCE_WORDS
+            self._point(first, array)
+            for axis, stride in enumerate(array.strides[:4]):
+                words[first + 1 + axis] = stride
+        if rows is not None:
+            rows = np.array(rows, np.int64)  # our own copy, so that it stays as it was checked
+            if rows.ndim != 1 or np.any((rows < 0) | (rows >= available)):
+                raise IndexError(f"rows must be a list of numbers from 0 to {available - 1}")
+        samples, slots = available if rows is None else len(rows), -(-batch // part[1])
+        if samples < 1 or not 1 <= slots <= self.executable.batch or not 0 <= part[0] < part[1]:
+            raise ValueError(f"cannot take batches of {batch} from {samples} samples")
+        self._point(Word.ROWS, rows)
+        self._point(Word.ORDER, np.empty(samples, np.int64) if shuffle else None)
+        words[Word.SAMPLES], words[Word.BATCH], words[Word.SEED] = samples, batch, seed
+        words[Word.FIRST_SLOT], words[Word.SLOTS] = part[0] * slots, slots
+        words[Word.ORDERED_EPOCH] = -1
+        self.steps_per_epoch = -(-samples // batch)
+        shapes = [(samples, *result.shape) for result in self.program.results if result.batched]
+        results = [np.empty(shape, self.program.dtype) for shape in shapes]
+        for number, result in enumerate(results):
+            self._point(Word.RESULTS + number, result)
+        return results
+
+    def augment(self, flip: bool, shift: int) -> None:
+        self.words[Word.FLIP], self.words[Word.SHIFT] = int(flip), shift
+
+    def run(self, step: int, steps: int, settings: Array | None = None) -> Outcome:
+        """Take ``steps`` steps from ``step``, which counts through the epochs from 0.
+
+        ``settings`` has a row for each step and a column for each of ``program.settings``.
+        """
+        words, program = self.words, self.program
+        if program.settings:
+            settings = np.ascontiguousarray(settings, program.dtype)
+            if settings.shape != (steps, len(program.settings)):
+                raise ValueError("the settings need a row for each step")
+            self._point(Word.SETTINGS, settings)
+        epoch, batch = divmod(step, self.steps_per_epoch)
+        last_epoch = (step + steps - 1) // self.steps_per_epoch
+        records = np.zeros((last_epoch - epoch + 1, len(program.records)))
+        self._point(Word.RECORDS, records)
+        words[Word.STEPS], words[Word.EPOCH], words[Word.START] = (
+            steps,
+            epoch,
+            batch * words[Word.BATCH],
+        )
+        words[Word.DIVERGED] = 0
+        clean = self.repeat()
+        if steps:
+            words[Word.ORDERED_EPOCH] = last_epoch
+        diverged = words[Word.DIVERGED]
+        return Outcome(records, diverged - 1 if diverged else None, not clean)
+
+    def repeat(self) -> bool:
+        """Make the last call again, on what its arrays hold now. False if a sample is not finite."""
+        words = self.words
+        versions = [store.version for store in self.stores]
+        words[Word.PREPARE], words[Word.NOT_FINITE] = versions != self._versions, 0
+        try:
+            if self.threads == 1:
+                self.executable.code.run(self.address, 0)
+            else:
+                self._run_threads()
+            self._versions = versions
+        finally:
+            if self.program.updates:
+                for store in self.stores:
+                    store.changed()
+        if self._failure:
+            failure, self._failure = self._failure, None
+            raise failure
+        return not words[Word.NOT_FINITE]
+
+    def release(self) -> None:
+        """Let go of the caller's arrays. The next call must be ``feed``."""
+        self.words[Word.STEPS] = self.steps_per_epoch = 0
+        for word in list(self._held):
+            if word >= Word.RESULTS or word in (Word.ROWS, Word.ORDER):
+                self._point(word, None)
+
+    def result(self, tensor: Tensor) -> Array:
+        """A copy of an unbatched result, as the last step left it."""
+        return self._view(self.plan.buffers[tensor])[: tensor.size].reshape(tensor.shape).copy()
+
+    def _run_threads(self) -> None:
+        """Threads last for one call, so that there are none to lose in a fork."""
+        run, workers = self.executable.code.run, []
+        self.words[Word.ARRIVALS] = self.words[Word.ABANDON] = 0
+        try:
+            for thread in range(1, self.threads):
+                worker = threading.Thread(target=lambda n=thread: (self, run(self.address, n)))
+                worker.start()
+                workers.append(worker)
+            run(self.address, 0)
+        finally:
+            self.words[Word.ABANDON] = 1
+            for worker in workers:
+                worker.join()
+
+    def _view(self, buffer: Tensor) -> Array:
+        place = self.plan.memory.places[buffer]
+        return self._shared[place.offset : place.offset + place.size]
+
+    def _point(self, word: int, array: Array | None) -> None:
+        self._held[word] = array
+        self.words[word] = 0 if array is None else array.__array_interface__["data"][0]
+
+    def exchange_by(self, add_up: Callable[[list[Array]], None] | None) -> None:
+        """``add_up`` replaces each array, in place, by its sum over all processes."""
+        if not self.program.exchanged:
+            return
+        tasks = self.plan.tasks
+
+        def exchange(task: int) -> None:
+            try:  # an exception cannot pass through native code, so it waits here
+                if add_up and not self._failure:
+                    add_up([self._view(buffer) for buffer in tasks[task].writes])
+            except BaseException as error:
+                self._failure = error
+
+        callback = self._held[Word.EXCHANGE] = _CALLBACK(exchange)
+        self.words[Word.EXCHANGE] = ctypes.cast(callback, ctypes.c_void_p).value or 0
