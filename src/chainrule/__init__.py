@@ -1,0 +1,153 @@
+"""Train neural networks fast on a CPU, and see the chain rule behind every gradient."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .equations import (
+    Expr,
+    Tensor,
+    cos,
+    equal,
+    erf,
+    exp,
+    largest,
+    log,
+    maximum,
+    mean,
+    minimum,
+    relu,
+    sigmoid,
+    sin,
+    softplus,
+    sqrt,
+    tanh,
+    total,
+    where,
+)
+from .facade import Network, from_onnx
+from .network import Augment, Diverged, EarlyStopping, History
+from .nn.layer import Layer, Scope, ShapeError
+from .nn.layers import (
+    GELU,
+    Activation,
+    AvgPool1D,
+    AvgPool2D,
+    BatchNorm,
+    Conv1D,
+    Conv2D,
+    Dense,
+    Dropout,
+    Flatten,
+    GlobalAvgPool,
+    LayerNorm,
+    LeakyReLU,
+    MaxPool1D,
+    MaxPool2D,
+    ReLU,
+    Rescale,
+    Reshape,
+    Residual,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Tanh,
+    Upsample2D,
+)
+from .nn.losses import Huber, Loss, PointwiseLoss
+from .nn.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
+from .nn.schedules import Cosine, OneCycle, Schedule, StepDecay, WarmUp
+
+if TYPE_CHECKING:
+    from .explain import Trace, check_gradients
+    from .model import Model, load, train
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that ``import chainrule`` stays quick.
+_LAZY = {
+    "Trace": "explain",
+    "check_gradients": "explain",
+    "Model": "model",
+    "load": "model",
+    "train": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'chainrule' has no attribute {name!r}")
+    return getattr(import_module(f".{_LAZY[name]}", __name__), name)
+
+
+__all__ = [
+    "GELU",
+    "SGD",
+    "Activation",
+    "Adam",
+    "AdamW",
+    "Augment",
+    "AvgPool1D",
+    "AvgPool2D",
+    "BatchNorm",
+    "Conv1D",
+    "Conv2D",
+    "Cosine",
+    "Dense",
+    "Diverged",
+    "Dropout",
+    "EarlyStopping",
+    "Expr",
+    "Flatten",
+    "GlobalAvgPool",
+    "History",
+    "Huber",
+    "Layer",
+    "LayerNorm",
+    "LeakyReLU",
+    "Loss",
+    "MaxPool1D",
+    "MaxPool2D",
+    "Model",
+    "Network",
+    "OneCycle",
+    "Optimizer",
+    "PointwiseLoss",
+    "RMSprop",
+    "ReLU",
+    "Rescale",
+    "Reshape",
+    "Residual",
+    "Schedule",
+    "Scope",
+    "ShapeError",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "StepDecay",
+    "Tanh",
+    "Tensor",
+    "Trace",
+    "Upsample2D",
+    "WarmUp",
+    "check_gradients",
+    "cos",
+    "equal",
+    "erf",
+    "exp",
+    "from_onnx",
+    "largest",
+    "load",
+    "log",
+    "maximum",
+    "mean",
+    "minimum",
+    "relu",
+    "sigmoid",
+    "sin",
+    "softplus",
+    "sqrt",
+    "tanh",
+    "total",
+    "train",
+    "where",
+]

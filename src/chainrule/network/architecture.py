@@ -1,0 +1,68 @@
+"""What a network is apart from its weights: layers, input shape, loss and precision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..compiler import Store
+from ..equations import Shape
+from ..equations.notation import as_shape
+from ..nn.checks import whole
+from ..nn.layer import Layer
+from ..nn.layers import Sigmoid, Softmax
+from ..nn.losses import Loss, as_loss
+from .graph import Graph, Objective
+
+
+class Architecture:
+    """Making one checks every shape. It never changes."""
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        input_shape: int | Sequence[int],
+        loss: str | Loss | None,
+        dtype: DTypeLike,
+    ) -> None:
+        if not isinstance(layers, Sequence) or isinstance(layers, str) or not layers:
+            raise ValueError("a network needs a list of at least one layer")
+        sizes = input_shape if isinstance(input_shape, Sequence) else (input_shape,)
+        self.layers = tuple(layers)
+        self.input_shape: Shape = as_shape(
+            [whole("a size in input_shape", n) for n in sizes or [1]]
+        )
+        usual = {Softmax: "cross_entropy", Sigmoid: "binary_cross_entropy"}
+        self.loss = as_loss(usual.get(type(layers[-1]), "mse") if loss is None else loss)
+        if dtype not in ("float32", "float64", np.float32, np.float64):
+            raise ValueError(f'dtype must be "float32" or "float64", not {dtype!r}')
+        self.dtype = np.dtype(dtype).name
+        self._graphs: dict[tuple[Objective | None, bool, frozenset[str]], Graph] = {}
+        self.forward = self.graph(Objective(), training=False)
+        self.output_shape = self.forward.output.shape
+
+    def __reduce__(self) -> tuple[type[Architecture], tuple[object, ...]]:
+        return Architecture, (self.layers, self.input_shape, self.loss, self.dtype)
+
+    def graph(
+        self, objective: Objective | None, training: bool, frozen: frozenset[str] = frozenset()
+    ) -> Graph:
+        key = objective, training, frozen
+        if key not in self._graphs:
+            graph = Graph(self.layers, self.input_shape, self.loss, *key)
+            if self._graphs and graph.stored != self.forward.stored:
+                raise ValueError("a layer must have the same parameters in training and prediction")
+            self._graphs[key] = graph
+        return self._graphs[key]
+
+    def empty_store(self) -> Store:
+        """Room for the parameters and statistics."""
+        return Store(self.forward.stored, self.dtype)
+
+    def initial_store(self, seed: int) -> Store:
+        store, rng = self.empty_store(), np.random.default_rng(seed)
+        for tensor, initial in self.forward.initial.items():
+            store[tensor.name][...] = initial(rng, tensor.shape) if callable(initial) else initial
+        return store

@@ -1,0 +1,46 @@
+"""What happened in each epoch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class History(dict[str, list[float]]):
+    """A value an epoch for ``"loss"``, any ``"accuracy"``, and their ``"val_"`` forms.
+
+    Training values are means over the epoch, taken while the weights were changing.
+    """
+
+    best_epoch: int | None = None  # with early stopping: the one whose weights were kept, from 1
+
+    @property
+    def epochs(self) -> int:
+        return len(self.get("loss", ()))
+
+    def add(self, values: dict[str, float]) -> None:
+        for name, value in values.items():
+            self.setdefault(name, []).append(value)
+
+    def plot(self) -> Figure:
+        """Learning curves, a panel for each metric. Needs matplotlib."""
+        try:
+            from matplotlib import pyplot
+            from matplotlib.ticker import MaxNLocator
+        except ImportError as error:
+            raise ImportError('plotting needs matplotlib: pip install "chainrule[plot]"') from error
+        names = [name for name in self if not name.startswith("val_")]
+        size = 4.5 * len(names), 3.4
+        figure, panels = pyplot.subplots(1, len(names), figsize=size, squeeze=False, layout="tight")
+        for name, panel in zip(names, panels[0], strict=True):
+            for key, label in ((name, "training"), (f"val_{name}", "validation")):
+                if key in self:
+                    panel.plot(range(1, self.epochs + 1), self[key], ".-", label=label)
+            if self.best_epoch:
+                panel.axvline(self.best_epoch, color="grey", linestyle=":", label="kept")
+            panel.set(xlabel="epoch", ylabel=name)
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+            panel.legend()
+        return figure

@@ -1,0 +1,229 @@
+"""The network that users build, train and run."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..compiler import Array, Store
+from ..equations import Shape
+from ..nn.checks import whole
+from ..nn.layer import Layer
+from ..nn.losses import Loss
+from ..nn.optimizers import Adam, Optimizer
+from . import options
+from .architecture import Architecture
+from .fitting import Batches, Callback, Run
+from .graph import Objective
+from .history import History
+from .inference import Inference
+from .parameters import Parameters
+from .profile import Profile, profile
+from .randomness import run_seed
+from .ranks import Ranks
+from .recipe import Augment, EarlyStopping, Recipe, check_threads
+from .samples import as_samples
+from .summary import Text, equation_sheet, summary
+from .trainer import Trainer
+
+
+class BaseNetwork:
+    """Layers applied in turn to samples of ``input_shape``, and the loss that trains them.
+
+    ``loss`` defaults to cross-entropy after ``Softmax``, binary cross-entropy after ``Sigmoid``,
+    and ``"mse"`` otherwise. ``seed`` fixes the first weights and all randomness in training;
+    ``None`` draws one.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[Layer],
+        input_shape: int | Sequence[int],
+        loss: str | Loss | None = None,
+        *,
+        seed: int | None = 0,
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        architecture = Architecture(layers, input_shape, loss, dtype)
+        seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
+        self._adopt(architecture, architecture.initial_store(seed), seed, 0)
+
+    def _adopt(self, architecture: Architecture, store: Store, seed: int, steps: int) -> None:
+        self.architecture, self.store = architecture, store
+        self.seed, self.steps_trained = seed, steps
+        self._inference = Inference(architecture, store)
+
+    def __getstate__(self) -> tuple[Architecture, Array, int, int]:
+        return self.architecture, self.store.flat, self.seed, self.steps_trained
+
+    def __setstate__(self, state: tuple[Architecture, Array, int, int]) -> None:
+        architecture, values, seed, steps = state
+        store = architecture.empty_store()
+        store.flat[...] = values
+        self._adopt(architecture, store, seed, steps)
+
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return self.architecture.layers
+
+    @property
+    def input_shape(self) -> Shape:
+        return self.architecture.input_shape
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.architecture.output_shape
+
+    @property
+    def loss(self) -> Loss:
+        return self.architecture.loss
+
+    @property
+    def dtype(self) -> str:
+        return self.architecture.dtype
+
+    @property
+    def parameters(self) -> Parameters:
+        """What training learns, by name: ``net.parameters["W1"] = array``."""
+        return Parameters(self.store, self.architecture.forward.parameters)
+
+    @property
+    def statistics(self) -> Parameters:
+        """What training keeps track of but does not learn, such as batch norm's ``mean1``."""
+        graph = self.architecture.forward
+        return Parameters(self.store, graph.stored[len(graph.parameters) :])
+
+    def fit(
+        self,
+        x: ArrayLike | Batches,
+        y: ArrayLike | None = None,
+        *,
+        epochs: int = 1,
+        batch_size: int = 32,
+        optimizer: Optimizer | None = None,
+        shuffle: bool = True,
+        validation: options.Validation | None = None,
+        early_stopping: int | EarlyStopping | None = None,
+        callback: Callback | None = None,
+        sample_weight: ArrayLike | None = None,
+        class_weight: options.ClassWeight | None = None,
+        label_smoothing: float = 0.0,
+        clip_norm: float | None = None,
+        frozen: str | Iterable[str] = (),
+        augment: Augment | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+        comm: Any = None,
+    ) -> History:
+        """Train from the present weights, with a fresh optimizer (by default ``Adam(1e-3)``).
+
+        Args:
+            x, y: arrays, which may be memory-mapped; or, as ``x`` alone, an iterable of
+                ``(x, y)`` or ``(x, y, weights)`` batches.
+            validation: a fraction to hold out, or ``(x, y)``; scored after each epoch.
+            early_stopping: a patience in epochs, or an ``EarlyStopping``.
+            callback: called as ``callback(epoch, metrics)``; returning True stops training.
+            sample_weight, class_weight: factors on each sample's loss. ``class_weight`` is a list,
+                a dict by class index, or ``"balanced"``.
+            label_smoothing: the share of each target that is spread evenly over the classes.
+            clip_norm: the greatest length of the whole gradient.
+            frozen: names of parameters to leave alone; ``"K*"`` matches several.
+            threads: by default, as many of the allowed cores as the work can use.
+            progress: by default, a bar is shown on a terminal or in a notebook.
+            comm: an mpi4py communicator whose ranks share each batch.
+        """
+        architecture = self.architecture
+        batches = y is None and isinstance(x, Iterable) and not hasattr(x, "shape")
+        if batches and sample_weight is not None:
+            raise ValueError("give the weights with each batch, as (x, y, weights)")
+        samples = None if batches else as_samples(architecture, x, y, sample_weight)  # type: ignore[arg-type]
+        samples, held_out = options.hold_out(architecture, samples, validation, self.seed)
+        recipe = Recipe(
+            optimizer=Adam() if optimizer is None else optimizer,
+            epochs=epochs,
+            batch_size=batch_size,
+            shuffle=shuffle,
+            threads=check_threads(threads),
+            clip_norm=clip_norm,
+            class_weights=options.class_weights(architecture, class_weight, samples),
+            label_smoothing=label_smoothing,
+            frozen=options.frozen_names(architecture, frozen),
+            augment=augment,
+        )
+        options.check_recipe(architecture, recipe)
+        trainer = Trainer(architecture, self.store, recipe, self.next_seed, Ranks(comm))
+        stopping = options.stopping_rule(early_stopping, held_out is not None)
+        run = Run(trainer, self._inference, held_out, stopping, callback, progress)
+        try:
+            return run.on_samples(samples) if samples else run.on_batches(x)  # type: ignore[arg-type]
+        finally:
+            self.steps_trained += trainer.step
+
+    @property
+    def next_seed(self) -> int:
+        """Decides the shuffling and dropout of the next ``fit``, and the dropout of ``gradients``."""
+        return run_seed(self.seed, self.steps_trained)
+
+    def predict(self, x: ArrayLike, *, threads: int | None = None) -> Array:
+        """The last layer's output, one row a sample."""
+        return self._inference.predict(x, threads if threads is None else check_threads(threads))
+
+    def evaluate(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> dict[str, float]:
+        """The mean ``"loss"`` and, for a classifier, the ``"accuracy"`` from 0 to 1."""
+        samples = as_samples(self.architecture, x, y, sample_weight)
+        return self._inference.evaluate(samples, check_threads(threads))
+
+    def gradients(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        threads: int | None = None,
+    ) -> tuple[float, dict[str, Array]]:
+        """The loss of ``x`` as one training batch, and its gradient by each parameter.
+
+        It runs the compiled training code, and changes nothing.
+        """
+        samples = as_samples(self.architecture, x, y, sample_weight)
+        return self._inference.gradients(samples, self.next_seed, check_threads(threads))
+
+    def profile(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        batch_size: int = 32,
+        optimizer: Optimizer | None = None,
+        threads: int | None = None,
+    ) -> Profile:
+        """Time half a second of training, equation by equation. The weights stay as they are."""
+        still = replace(optimizer or Adam(), lr=0.0)
+        recipe = Recipe(still, batch_size=batch_size, threads=threads)
+        store = self.architecture.empty_store()
+        store.flat[...] = self.store.flat
+        trainer = Trainer(self.architecture, store, recipe, self.next_seed, timed=True)
+        trainer.load(as_samples(self.architecture, x, y), batch_size)
+        return profile(trainer)
+
+    def summary(self) -> Text:
+        """A table of each layer's output shape, parameters and multiply-adds for one sample."""
+        return summary(self.architecture.forward)
+
+    def equations(self) -> Text:
+        """The forward equations of a training step, and the backward ones derived from them."""
+        return equation_sheet(self.architecture.graph(Objective(), training=True))
+
+    def __repr__(self) -> str:
+        return self.summary()

@@ -1,0 +1,109 @@
+"""The looser forms that ``Network.fit`` accepts, turned into exact ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..nn.checks import number, whole
+from ..nn.losses import BinaryCrossEntropy, CrossEntropy
+from .architecture import Architecture
+from .recipe import EarlyStopping, Recipe
+from .samples import Samples, as_numbers, as_samples
+from .splits import split_rows
+
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[int, float] | ArrayLike
+Validation: TypeAlias = float | tuple[Any, ...]
+
+
+def frozen_names(architecture: Architecture, patterns: str | Iterable[str]) -> frozenset[str]:
+    names = [tensor.name for tensor in architecture.forward.parameters]
+    frozen: set[str] = set()
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        matches = [name for name in names if fnmatchcase(name, str(pattern))]
+        if not matches:
+            raise ValueError(f"cannot freeze {pattern!r}; the parameters are {', '.join(names)}")
+        frozen.update(matches)
+    if len(frozen) == len(names):
+        raise ValueError(
+            "there is nothing to train: the network has no parameter that is not frozen"
+        )
+    return frozenset(frozen)
+
+
+def class_weights(
+    architecture: Architecture, wanted: ClassWeight | None, samples: Samples | None
+) -> tuple[float, ...] | None:
+    if wanted is None:
+        return None
+    _needs_classes(architecture, "class_weight")
+    count = architecture.output_shape[-1] if isinstance(architecture.loss, CrossEntropy) else 2
+    if isinstance(wanted, str):
+        classes = samples.classes() if samples else None
+        if wanted != "balanced" or samples is None or classes is None:
+            raise ValueError(
+                'class_weight is a number for each class, or "balanced" when y is an array with '
+                "one class for each sample"
+            )
+        sizes = np.bincount(
+            classes if samples.rows is None else classes[samples.rows], minlength=count
+        )
+        return tuple((len(samples) / np.count_nonzero(sizes) / np.maximum(sizes, 1)).tolist())
+    if isinstance(wanted, Mapping):
+        if unknown := [label for label in wanted if label not in range(count)]:
+            raise ValueError(
+                f"class_weight names {unknown[0]!r}, not a class from 0 to {count - 1}"
+            )
+        wanted = [wanted.get(label, 1.0) for label in range(count)]
+    weights = as_numbers("class_weight", wanted)
+    if weights.shape != (count,):
+        raise ValueError(f"class_weight has shape {weights.shape} but there are {count} classes")
+    return tuple(number("a class weight", weight, 0) for weight in weights.astype(float).tolist())
+
+
+def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
+    if recipe.label_smoothing:
+        _needs_classes(architecture, "label_smoothing")
+    if recipe.augment and len(architecture.input_shape) not in (2, 3):
+        raise ValueError(
+            f"augment is for images, not for samples of shape {architecture.input_shape}"
+        )
+
+
+def _needs_classes(architecture: Architecture, option: str) -> None:
+    if not isinstance(architecture.loss, CrossEntropy | BinaryCrossEntropy):
+        raise ValueError(f"{option} needs the loss cross_entropy or binary_cross_entropy")
+
+
+def hold_out(
+    architecture: Architecture, samples: Samples | None, validation: Validation | None, seed: int
+) -> tuple[Samples | None, Samples | None]:
+    """The samples to train on, and those to validate on."""
+    if validation is None:
+        return samples, None
+    if isinstance(validation, Real) and samples:
+        kept, held = split_rows(len(samples), float(validation), seed, samples.classes())
+        return samples.subset(kept), samples.subset(held)
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise ValueError("validation must be (x, y) or, when x and y are arrays, a fraction")
+    try:
+        return samples, as_samples(architecture, *validation)
+    except ValueError as error:
+        raise ValueError(f"validation: {error}") from None
+
+
+def stopping_rule(wanted: int | EarlyStopping | None, validates: bool) -> EarlyStopping | None:
+    if wanted is None or wanted is False:
+        return None
+    if not isinstance(wanted, EarlyStopping):
+        wanted = (
+            EarlyStopping() if wanted is True else EarlyStopping(whole("early_stopping", wanted))
+        )
+    if wanted.monitor.startswith("val_") and not validates:
+        raise ValueError("early stopping needs data to judge by: pass validation=0.1, or (x, y)")
+    return wanted

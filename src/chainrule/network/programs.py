@@ -1,0 +1,125 @@
+"""The programs that a network is compiled to: predict, evaluate, find gradients, take a step.
+
+Each is remembered by the equations it comes from, so networks of one form share their code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from ..compiler import Program, Source, economise
+from ..equations import (
+    Equation,
+    Expr,
+    Sheet,
+    Tensor,
+    backward,
+    gradient_of,
+    minimum,
+    needed_for,
+    sqrt,
+    total,
+)
+from ..nn.optimizers import Optimizer, Update, setting
+from .graph import Graph
+
+CACHED = 64
+MAX_NORM = "max norm"
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What the data looks like to the native loop."""
+
+    sources: tuple[Source, ...]
+    dtype: str
+    batch: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    """An optimizer, told apart from others only by its equations: its numbers are settings."""
+
+    optimizer: Optimizer = field(compare=False)
+    form: tuple[Equation, ...]
+    clips: bool
+
+    @staticmethod
+    def of(optimizer: Optimizer, clips: bool) -> Rule:
+        return Rule(optimizer, tuple(_update(Tensor("w", ()), optimizer, 1).equations), clips)
+
+
+@lru_cache(CACHED)
+def prediction(graph: Graph, feed: Feed) -> Program:
+    equations = economise(graph.equations, [graph.output], feed.batch, learning=False)
+    return Program(
+        tuple(equations), feed.dtype, feed.sources, (graph.stored,), results=(graph.output,)
+    )
+
+
+@lru_cache(CACHED)
+def evaluation(graph: Graph, feed: Feed) -> Program:
+    records = tuple(graph.metrics.values())
+    equations = economise(graph.equations, records, feed.batch, learning=False)
+    return Program(tuple(equations), feed.dtype, feed.sources, (graph.stored,), records=records)
+
+
+@lru_cache(CACHED)
+def gradients(graph: Graph, feed: Feed) -> Program:
+    records, results = (graph.metrics["loss"],), tuple(map(gradient_of, graph.learned))
+    equations = needed_for(records + results, _both_passes(graph, feed.batch))
+    return Program(
+        tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results
+    )
+
+
+@lru_cache(CACHED)
+def training(graph: Graph, feed: Feed, rule: Rule, exchanged: bool) -> Program:
+    """Its second store holds the optimizer's memory and the graph's constants."""
+    equations = _both_passes(graph, feed.batch)
+    scale = _clipping(graph.learned, equations) if rule.clips else 1
+    updates = dict(graph.updates)
+    for parameter in graph.learned:
+        update = _update(parameter, rule.optimizer, scale)
+        equations += update.equations
+        updates |= update.new_values
+    memory = (*(tensor for tensor in updates if tensor not in graph.initial), *graph.constants)
+    records = tuple(graph.metrics.values())
+    return Program(
+        tuple(needed_for([*records, *updates.values()], equations)),
+        feed.dtype,
+        feed.sources,
+        (graph.stored, memory),
+        tuple(updates.items()),
+        records,
+        exchanged=exchanged,
+    )
+
+
+def _both_passes(graph: Graph, batch: int) -> list[Equation]:
+    results = [*graph.metrics.values(), *(new for _, new in graph.updates)]
+    forward = economise(graph.equations, results, batch, learning=True)
+    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(graph.learned))
+
+
+def _update(parameter: Tensor, optimizer: Optimizer, scale: Expr | float) -> Update:
+    update = Update(parameter)
+    w, g = parameter[update.at], gradient_of(parameter)[update.at]
+    update.assign(parameter, optimizer.step(w, scale * g, update))
+    return update
+
+
+def _clipping(parameters: Sequence[Tensor], equations: list[Equation]) -> Expr:
+    """Add equations for the factor that keeps the length of the whole gradient within a limit."""
+    sheet, so_far = Sheet(), Expr()
+    for number, g in enumerate(map(gradient_of, parameters)):
+        square = total(g.shape, lambda *k, g=g: g[k] ** 2)
+        value = so_far + square if number else square
+        so_far = sheet.define("‖∂L‖²", (), lambda value=value: value)[()]
+    factor = sheet.define(
+        "clip factor", (), lambda: minimum(1, setting(MAX_NORM) / (sqrt(so_far) + 1e-6))
+    )
+    equations += sheet.equations
+    return factor[()]

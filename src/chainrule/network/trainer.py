@@ -1,0 +1,175 @@
+"""Takes steps of gradient descent in compiled code, and keeps the optimizer's memory between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from ..compiler import Array, Outcome, Store, Workspace, compile_program
+from ..equations.batch import COUNT
+from ..equations.evaluator import Floats
+from ..nn.schedules import rates
+from . import programs
+from .architecture import Architecture
+from .programs import MAX_NORM, Feed, Rule
+from .ranks import Ranks
+from .recipe import Recipe, check_threads
+from .samples import Samples
+from .stepping import MAX_STEPS, Pace, batch_settings
+
+# Copy the weights aside once this many cycles of training have passed for each of them.
+CYCLES_BETWEEN_COPIES = 150
+
+Clock: TypeAlias = Callable[[Floats], Floats]  # from steps to epochs, for a schedule
+
+
+class Diverged(FloatingPointError):
+    """The loss or the weights stopped being finite. The network keeps the last that were."""
+
+    def __init__(self, message: str, step: int = 0) -> None:
+        super().__init__(message)
+        self.step = step
+
+
+class Trainer:
+    """``load`` some samples, then ``advance`` through them; ``load`` others at any time."""
+
+    def __init__(
+        self,
+        architecture: Architecture,
+        store: Store,
+        recipe: Recipe,
+        seed: int,
+        ranks: Ranks | None = None,
+        timed: bool = False,
+    ) -> None:
+        self.architecture, self.store, self.recipe, self.seed = architecture, store, recipe, seed
+        self.ranks, self.timed = ranks or Ranks(), timed
+        self.step = 0  # how many have been taken
+        self.memory: Store | None = None  # the optimizer's; made by the first load
+        self._rule = Rule.of(recipe.optimizer, clips=recipe.clip_norm is not None)
+        self._workspace: Workspace | None = None
+        self._copies: list[Array] = []
+        self._copied_at: int | None = None
+
+    @property
+    def workspace(self) -> Workspace:
+        if self._workspace is None:
+            raise RuntimeError("load samples first")
+        return self._workspace
+
+    def load(self, samples: Samples, batch_size: int, clock: Clock | None = None) -> None:
+        """Go on with these samples. Unless a ``clock`` says otherwise, each pass is an epoch."""
+        recipe, ranks = self.recipe, self.ranks
+        objective = replace(
+            samples.objective,
+            class_weights=recipe.class_weights is not None,
+            label_smoothing=recipe.label_smoothing,
+        )
+        self.graph = self.architecture.graph(objective, True, recipe.frozen)
+        sources, arrays = samples.sources(self.graph, augmented=recipe.augment is not None)
+        self._samples, self._batch = len(samples), min(int(batch_size), len(samples))
+        capacity = -(-self._batch // ranks.size)
+        if self._workspace:  # code for a larger batch serves for a smaller one
+            capacity = max(capacity, self._workspace.executable.batch)
+        feed = Feed(sources, self.architecture.dtype, capacity)
+        program = programs.training(self.graph, feed, self._rule, ranks.size > 1)
+        if self.memory is None:
+            self.memory = Store(program.stores[1], program.dtype)
+            for constant in self.graph.constants:
+                self.memory[constant.name][...] = recipe.class_weights
+        if not self._workspace or self._workspace.program is not program:
+            executable = compile_program(
+                program, capacity, check_threads(recipe.threads), self.timed
+            )
+            self._workspace = Workspace(executable, [self.store, self.memory])
+            self._workspace.exchange_by(ranks.add_up)
+            if recipe.augment:
+                self._workspace.augment(recipe.augment.flip, int(recipe.augment.shift))
+            self.pace = Pace(self._workspace)
+        self.workspace.feed(
+            arrays,
+            self._batch,
+            rows=samples.rows,
+            shuffle=recipe.shuffle and self._batch < self._samples,
+            seed=(self.seed + self.step) % 2**63,
+            part=(ranks.rank, ranks.size),
+        )
+        self.steps_per_epoch = self.workspace.steps_per_epoch
+        self._clock = clock or (lambda steps: steps / self.steps_per_epoch)
+        self._loaded_at, self._copied_at = self.step, None
+
+    def advance(self, steps: int) -> Array:
+        """Returns the sums of the graph's metrics over the samples, a row for each pass touched."""
+        cycles = (self.step - (self._copied_at or 0)) * self.workspace.plan.cycles
+        if self._copied_at is None or cycles > CYCLES_BETWEEN_COPIES * self._size:
+            self.check_weights()
+            stores = self.workspace.stores
+            self._copies = self._copies or [np.empty_like(store.flat) for store in stores]
+            for copy, store in zip(self._copies, stores, strict=True):
+                copy[...] = store.flat
+            self._copied_at = self.step
+        first = self.step
+        outcome = self._run(steps)
+        if outcome.diverged is not None:
+            raise self._step_back(first + outcome.diverged, "the loss is")
+        return outcome.records
+
+    def check_weights(self) -> None:
+        """Weights can overflow a step before the loss shows it, so call this after the last step."""
+        if self._copied_at is not None and not self._is_finite():
+            raise self._step_back(self.step, "the weights are")
+
+    def forget_copy(self) -> None:
+        """Call this if the weights were set from outside: the steps so far cannot be replayed."""
+        self._copied_at = None
+
+    @cached_property
+    def _size(self) -> int:
+        return sum(store.flat.size for store in self.workspace.stores)
+
+    def _is_finite(self) -> bool:
+        flat = self.store.flat
+        return not flat.size or bool(np.isfinite(flat.min()) and np.isfinite(flat.max()))
+
+    def _run(self, steps: int) -> Outcome:
+        recipe, program, position = self.recipe, self.workspace.program, self.step - self._loaded_at
+        numbers = np.arange(self.step, self.step + steps, dtype=np.float64)
+        counts: Floats | float = self._batch
+        if COUNT in program.settings:
+            starts = (numbers - self._loaded_at) % self.steps_per_epoch * self._batch
+            counts = np.minimum(self._batch, self._samples - starts)
+        lr = rates(recipe.optimizer.lr, self._clock(numbers), recipe.epochs)
+        values = recipe.optimizer.settings(lr, numbers + 1) | {MAX_NORM: recipe.clip_norm or 0.0}
+        values |= batch_settings(program, self.seed, numbers, counts)
+        table = np.empty((steps, len(program.settings)), program.dtype)
+        with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
+            for column, tensor in enumerate(program.settings):
+                table[:, column] = values[tensor.name]
+        outcome = self.workspace.run(position, steps, table)
+        self.step += steps
+        return outcome
+
+    def _step_back(self, failed: int, what: str) -> Diverged:
+        """Steps repeat bit for bit, so replay from the copy to just before it went wrong."""
+        first, back = self._copied_at or 0, 1
+        while True:
+            for copy, store in zip(self._copies, self.workspace.stores, strict=True):
+                store.flat[...] = copy
+                store.changed()
+            self.step, goal = first, max(first, failed - back)
+            while self.step < goal:
+                self._run(min(goal - self.step, MAX_STEPS))
+            if goal == first or self._is_finite():
+                break
+            back *= 2
+        return Diverged(
+            f"training diverged at step {failed + 1}: {what} no longer finite. The weights from "
+            f"before step {goal + 1} are kept. Lower the learning rate, scale the inputs and "
+            "targets to about ±1, or clip the gradient.",
+            failed + 1,
+        )

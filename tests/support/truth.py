@@ -1,0 +1,56 @@
+"""Independent answers: the NumPy evaluator on the equations as written, and finite differences."""
+
+import numpy as np
+
+from chainrule.equations import backward, gradient_of, needed_for
+from chainrule.network.reference import evaluate_batch
+from chainrule.network.samples import as_inputs, as_samples
+
+TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
+
+
+def evaluated_gradients(net, x, y):
+    samples = as_samples(net.architecture, x, y)
+    graph = net.architecture.graph(samples.objective, training=True)
+    loss = graph.metrics["loss"]
+    equations = [*graph.equations, *backward(graph.equations, loss, graph.parameters)]
+    values = evaluate_batch(graph, equations, net.store, [samples.x, samples.y], net.next_seed)
+    return float(values[loss.name]), {t.name: values[gradient_of(t).name] for t in graph.parameters}
+
+
+def evaluated_loss(net, x, y, training=True):
+    samples = as_samples(net.architecture, x, y)
+    graph = net.architecture.graph(samples.objective, training)
+    values = evaluate_batch(
+        graph, graph.equations, net.store, [samples.x, samples.y], net.next_seed
+    )
+    return float(values[graph.metrics["loss"].name])
+
+
+def evaluated_output(net, x):
+    graph = net.architecture.forward
+    equations = needed_for([graph.output], graph.equations)
+    x = as_inputs(net.architecture, x)
+    return evaluate_batch(graph, equations, net.store, [x], 0)[graph.output.name]
+
+
+def slope_along(net, x, y, name, direction, step=1e-6):
+    """A central difference of the evaluator's loss, for a float64 network."""
+    start, losses = net.parameters[name], []
+    for sign in (1, -1):
+        net.parameters[name] = start + sign * step * direction
+        losses.append(evaluated_loss(net, x, y))
+    net.parameters[name] = start
+    return (losses[0] - losses[1]) / (2 * step)
+
+
+def relative_error(actual, expected):
+    """The largest error over the largest true value. Dictionaries count as one long vector."""
+    if isinstance(expected, dict):
+        assert actual.keys() == expected.keys()
+        assert all(actual[name].shape == expected[name].shape for name in expected)
+        actual, expected = (
+            np.concatenate([v[name].ravel() for name in expected]) for v in (actual, expected)
+        )
+    assert np.shape(actual) == np.shape(expected)
+    return np.abs(np.subtract(actual, expected)).max() / max(np.abs(expected).max(), 1e-300)
