@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -216,6 +217,12 @@ class BaseNetwork:
         trainer = Trainer(self.architecture, store, recipe, self.next_seed, timed=True)
         trainer.load(as_samples(self.architecture, x, y), batch_size)
         return profile(trainer)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the architecture and weights to one safetensors file, for ``chainrule.load``."""
+        from .files import write
+
+        write(self, path)
 
     def summary(self) -> Text:
         """A table of each layer's output shape, parameters and multiply-adds for one sample."""

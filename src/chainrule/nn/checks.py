@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
+from dataclasses import fields
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
 
 
 def whole(what: str, value: object, least: int = 1) -> int:
@@ -25,6 +29,28 @@ def positive(what: str, value: object) -> float:
     if number(what, value) <= 0:
         raise ValueError(f"{what} must be above 0, not {value!r}")
     return number(what, value)
+
+
+def flag(what: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{what} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def settle(options: Any) -> None:
+    """Turn NumPy's numbers and lists in a frozen dataclass into Python's numbers and tuples.
+
+    It then computes, compares and prints the same before and after it has been in a file.
+    """
+    for field in fields(options):
+        object.__setattr__(options, field.name, _plain(getattr(options, field.name)))
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple):
+        return tuple(map(_plain, value))
+    return float(value) if isinstance(value, Real) and not isinstance(value, Integral) else value
 
 
 def per_axis(what: str, value: object, axes: int, least: int = 1) -> tuple[int, ...]:

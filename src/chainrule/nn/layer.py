@@ -41,6 +41,8 @@ class Layer(ABC):
 
 def describe(layer: object) -> str:
     """``Conv2D(6, 5, padding='same')``: a layer as it was written, without its defaults."""
+    if written := getattr(layer, "written_as", None):  # one that came from a file, as equations
+        return str(written)
     shown = []
     for field in fields(layer) if is_dataclass(layer) else ():
         value = getattr(layer, field.name)
@@ -162,10 +164,13 @@ class Scope(Sheet):
 
     def random(self, shape: Sizes) -> Callable[..., Expr]:
         """``random(shape)(i, j)`` is a number in [0, 1), new for each sample, element and step."""
-        self._streams += 1
-        stream, sizes = self._streams, as_shape(shape)
-        key = self.define("key", (), lambda: noise(noise(KEY[()], stream), SLOT[()]))
+        sizes, key = as_shape(shape), self.random_key()
         return lambda *at: noise(key[()], flat_index(at, sizes))
+
+    def random_key(self) -> Tensor:
+        """Selects a stream of ``noise`` that no other sample, step or call shares."""
+        self._streams += 1
+        return self.define("key", (), lambda: noise(noise(KEY[()], self._streams), SLOT[()]))
 
     @contextmanager
     def backward(self, y: Tensor) -> Iterator[Tensor]:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from ..equations import Expr, Tensor, log, mean, softplus, total, where
-from .checks import positive
+from .checks import positive, settle
 from .layer import Layer, Scope
 from .layers import Sigmoid, Softmax
 
@@ -48,6 +48,7 @@ class Huber(PointwiseLoss):
     delta: float = 1.0
 
     def __post_init__(self) -> None:
+        settle(self)
         positive("Huber delta", self.delta)
 
     def error(self, y: Expr, t: Expr) -> Expr:

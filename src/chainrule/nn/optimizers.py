@@ -11,7 +11,7 @@ import numpy as np
 
 from ..equations import Equation, Expr, Index, Tensor, Term, Var, sqrt
 from ..equations.evaluator import Floats
-from .checks import number, positive
+from .checks import number, positive, settle
 from .schedules import Schedule, check_rate
 
 Settings: TypeAlias = dict[str, Floats | float]
@@ -53,6 +53,7 @@ class Optimizer(ABC):
     weight_decay: float = 0.0
 
     def __post_init__(self) -> None:
+        settle(self)
         check_rate(self.lr)
         number("weight_decay", self.weight_decay, 0)
 

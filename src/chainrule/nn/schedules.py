@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..equations.evaluator import Floats
-from .checks import number, positive, whole
+from .checks import number, positive, settle, whole
 
 
 class Schedule(ABC):
@@ -39,6 +39,7 @@ class Cosine(Schedule):
     final: float = 0.0
 
     def __post_init__(self) -> None:
+        settle(self)
         number("the learning rate", self.lr, 0)
         number("the final rate", self.final, 0)
 
@@ -54,6 +55,7 @@ class OneCycle(Schedule):
     rise: float = 0.3
 
     def __post_init__(self) -> None:
+        settle(self)
         number("the learning rate", self.lr, 0)
         number("rise", positive("rise", self.rise), 0, 1)
 
@@ -72,6 +74,7 @@ class StepDecay(Schedule):
     factor: float = 0.1
 
     def __post_init__(self) -> None:
+        settle(self)
         number("the learning rate", self.lr, 0)
         whole("every", self.every)
         number("factor", self.factor, 0)
@@ -88,6 +91,7 @@ class WarmUp(Schedule):
     epochs: float = 1.0
 
     def __post_init__(self) -> None:
+        settle(self)
         check_rate(self.lr)
         positive("the warm-up's epochs", self.epochs)
 

@@ -7,7 +7,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from ...equations import Expr, Tensor, erf, exp, largest, relu, sigmoid, tanh, total, where
-from ..checks import number
+from ..checks import number, settle
 from ..layer import Layer, Scope
 
 RECTIFIER_GAIN = math.sqrt(2)  # about half of the inputs are cut off
@@ -40,6 +40,7 @@ class LeakyReLU(Activation):
     slope: float = 0.01
 
     def __post_init__(self) -> None:
+        settle(self)
         number("LeakyReLU slope", self.slope)
 
     def function(self, z: Expr) -> Expr:
@@ -90,6 +91,7 @@ class Rescale(Layer):
     offset: float = 0.0
 
     def __post_init__(self) -> None:
+        settle(self)
         number("Rescale factor", self.factor)
         number("Rescale offset", self.offset)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ...equations import Expr, Index, Tensor, total
-from ..checks import whole
+from ..checks import flag, settle, whole
 from ..layer import Layer, Scope
 from .windows import Padding, Size, Window, with_channels
 
@@ -29,8 +29,10 @@ class Convolution(Layer):
     bias: bool = True
 
     def __post_init__(self) -> None:
+        settle(self)
         if whole("filters", self.filters) % whole("groups", self.groups):
             raise ValueError(f"{self.filters} filters do not divide into {self.groups} groups")
+        flag("bias", self.bias)
         self.window  # noqa: B018 - making it checks the arguments
 
     @property

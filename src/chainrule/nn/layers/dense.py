@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...equations import Tensor, total
-from ..checks import whole
+from ..checks import flag, settle, whole
 from ..layer import Layer, Scope
 
 
@@ -17,7 +17,9 @@ class Dense(Layer):
     bias: bool = True
 
     def __post_init__(self) -> None:
+        settle(self)
         whole("Dense units", self.units)
+        flag("bias", self.bias)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
         if len(x.shape) != 1:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...equations import Tensor
-from ..checks import number
+from ..checks import number, settle
 from ..layer import Layer, Scope
 
 
@@ -16,6 +16,7 @@ class Dropout(Layer):
     rate: float
 
     def __post_init__(self) -> None:
+        settle(self)
         number("Dropout rate", self.rate, 0, 1)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:

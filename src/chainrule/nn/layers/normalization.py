@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...equations import Expr, Index, Tensor, mean, relu, sqrt, total
 from ...equations.batch import COUNT, FRACTION
-from ..checks import number, positive
+from ..checks import number, positive, settle
 from ..layer import Layer, Scope
 
 
@@ -23,6 +23,7 @@ class BatchNorm(Layer):
     epsilon: float = 1e-5
 
     def __post_init__(self) -> None:
+        settle(self)
         number("BatchNorm momentum", self.momentum, 0, 1)
         positive("BatchNorm epsilon", self.epsilon)
 
@@ -104,6 +105,7 @@ class LayerNorm(Layer):
     epsilon: float = 1e-5
 
     def __post_init__(self) -> None:
+        settle(self)
         positive("LayerNorm epsilon", self.epsilon)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:

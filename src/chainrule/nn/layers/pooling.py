@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ...equations import Expr, Formula, Index, Shape, Tensor, largest, mean, total
+from ..checks import flag, settle
 from ..layer import Layer, Scope
 from .windows import Padding, Size, Window, with_channels
 
@@ -22,6 +23,7 @@ class Pooling(Layer):
     padding: Padding = "valid"
 
     def __post_init__(self) -> None:
+        settle(self)
         window = self.window
         margins = zip(window.margins(window.size), window.size, strict=True)
         if any(max(margin) >= size for margin, size in margins):
@@ -65,6 +67,10 @@ class AvgPool(Pooling):
     """The mean of each window. Padding is left out of it, unless ``count_padding`` is set."""
 
     count_padding: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        flag("count_padding", self.count_padding)
 
     def pool(self, x: Tensor, scope: Scope) -> Tensor:
         extent = x.shape[:-1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 
 from ...equations import Shape, Tensor, flat_index
-from ..checks import per_axis, whole
+from ..checks import per_axis, settle, whole
 from ..layer import Layer, Scope
 from .windows import Size, with_channels
 
@@ -31,6 +31,7 @@ class Reshape(Layer):
     shape: Shape
 
     def __post_init__(self) -> None:
+        settle(self)
         sizes = self.shape if isinstance(self.shape, tuple | list) else (self.shape,)
         shape = tuple(-1 if size == -1 else whole("a size in Reshape", size) for size in sizes)
         if not shape or shape.count(-1) > 1:
@@ -53,6 +54,7 @@ class Upsample2D(Layer):
     size: Size = 2
 
     def __post_init__(self) -> None:
+        settle(self)
         per_axis("size", self.size, 2)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:

@@ -1,0 +1,10 @@
+"""The model file: weights in safetensors, with the architecture as plain data in its metadata.
+
+``description`` turns built-in layers into names and arguments. A user's own layer is written down
+by ``recording``, as the ``formulas`` it states, and ``replay`` makes a layer of that again.
+"""
+
+from .disk import atomic_write, check_writable
+from .model_file import FORMAT_VERSION, ModelFileError, read, write
+
+__all__ = ["FORMAT_VERSION", "ModelFileError", "atomic_write", "check_writable", "read", "write"]

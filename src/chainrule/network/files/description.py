@@ -1,0 +1,166 @@
+"""An architecture as plain data: built-in layers by name and arguments, others by equations."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import fields, is_dataclass
+from itertools import count
+from reprlib import repr as brief
+from typing import Any
+
+from ...compiler import Array
+from ...nn import layers as built_in
+from ...nn.checks import number
+from ...nn.layer import MAX_LAYERS, MAX_NESTING, Layer, describe
+from ...nn.losses import LOSSES, BinaryCrossEntropy, CrossEntropy, Loss
+from ..architecture import Architecture
+from ..graph import Objective
+from .formulas import shape_from
+from .plain import JSON, entry, expect, to_text
+from .recording import Place, Recorder, Recording
+from .replay import StoredBinaryCrossEntropy, StoredCrossEntropy, StoredLayer, StoredLoss
+
+MAX_CHARACTERS = 4 << 20
+MODES = ("prediction", "training")
+OWN = "equations"  # the type of a user's own layer or loss
+
+_LAYERS = {name: kind for name in built_in.__all__ if is_dataclass(kind := getattr(built_in, name))}
+_LOSSES = {name: type(loss) for name, loss in LOSSES.items()}
+_NAMES = {kind: name for name, kind in (_LAYERS | _LOSSES).items()}
+_STORED_LOSSES = {
+    "classes": (CrossEntropy, StoredCrossEntropy),
+    "binary": (BinaryCrossEntropy, StoredBinaryCrossEntropy),
+    "values": (Loss, StoredLoss),
+}
+
+
+def architecture_text(architecture: Architecture) -> str:
+    writer = _Writer(architecture)
+    layers = [writer.part(layer, (n,), MODES) for n, layer in enumerate(architecture.layers, 1)]
+    loss = writer.part(architecture.loss, (), MODES)
+    shape, dtype = architecture.input_shape, architecture.dtype
+    text = _within_limit(
+        to_text({"input_shape": shape, "dtype": dtype, "layers": layers, "loss": loss})
+    )
+    if writer.recorders and not same_equations(architecture_from(text, {}), architecture):
+        raise ValueError(
+            "a layer or loss of your own now writes other equations than when the network was "
+            "made: an attribute was changed, or its forward draws random numbers in Python"
+        )
+    return text
+
+
+def same_equations(one: Architecture, other: Architecture) -> bool:
+    return one.dtype == other.dtype and all(
+        one.graph(Objective(), training) == other.graph(Objective(), training)
+        for training in (False, True)
+    )
+
+
+def architecture_from(text: str, saved: Mapping[str, Array]) -> Architecture:
+    """Allocates no tensor. ``saved`` may be filled later, with the values of the file."""
+    data, reader = json.loads(_within_limit(text)), _Reader(saved)
+    layers = [reader.layer(layer, 1) for layer in entry(data, "layers", list)]
+    shape, loss = shape_from(entry(data, "input_shape", list)), entry(data, "loss", dict)
+    architecture = Architecture(layers, shape, reader.loss(loss), entry(data, "dtype", str))
+    if reader.found_own:  # a fault in the training equations should show now, too
+        architecture.graph(Objective(), training=True)
+    return architecture
+
+
+def _within_limit(text: str) -> str:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"its architecture is past the limit of {MAX_CHARACTERS:,} characters")
+    return text
+
+
+class _Writer:
+    def __init__(self, architecture: Architecture) -> None:
+        self.architecture = architecture
+        self.recorders: dict[str, Recorder] = {}
+
+    def part(self, part: Any, place: Place, modes: tuple[str, ...]) -> JSON:
+        if type(part) in _NAMES:
+            places = ((*place, n) for n in count(1))
+            values = {
+                f.name: self._value(getattr(part, f.name), places, modes) for f in fields(part)
+            }
+            return {"type": _NAMES[type(part)], **values}
+        data: dict[str, JSON] = {"type": OWN, "written_as": describe(part)}
+        if isinstance(part, Loss):
+            data["targets"] = next(k for k, v in _STORED_LOSSES.items() if isinstance(part, v[0]))
+        elif isinstance(part.gain, float):
+            data["gain"] = part.gain
+        data |= {mode: self._recording(self._at(place, mode), mode) for mode in modes}
+        if data.get("training") == data.get("prediction"):
+            del data["training"]
+        return data
+
+    def _value(self, value: object, places: Iterator[Place], modes: tuple[str, ...]) -> JSON:
+        if isinstance(value, tuple):
+            return [self._value(item, places, modes) for item in value]
+        return self.part(value, next(places), modes) if isinstance(value, Layer) else value
+
+    def _at(self, place: Place, mode: str) -> Recording:
+        if mode not in self.recorders:
+            net = self.architecture
+            self.recorders[mode] = Recorder(
+                net.layers, net.input_shape, net.loss, mode == "training"
+            )
+        return self.recorders[mode].recordings[place]
+
+    def _recording(self, recording: Recording, mode: str) -> JSON:
+        steps = [
+            step | {"apply": [self.part(*inner, (mode,)) for inner in step["apply"]]}
+            if "apply" in step
+            else step
+            for step in recording.steps
+        ]
+        takes = {tensor.name: tensor.shape for tensor in recording.takes}
+        return {"takes": takes, "steps": steps, "gives": recording.gives}
+
+
+class _Reader:
+    def __init__(self, saved: Mapping[str, Array]) -> None:
+        self.saved, self.layers, self.found_own = saved, 0, False
+
+    def layer(self, data: JSON, depth: int) -> Layer:
+        self.layers += 1
+        if self.layers > len(MODES) * MAX_LAYERS or depth > MAX_NESTING:
+            raise ValueError(f"a network has at most {MAX_LAYERS:,} layers, {MAX_NESTING} deep")
+        if entry(data, "type", str) != OWN:
+            return self._built_in(data, _LAYERS, "layer", depth)  # type: ignore[no-any-return]
+        gain = number("a gain", data["gain"]) if "gain" in data else None
+        return StoredLayer(*self._own(data, depth), self.saved, gain)
+
+    def loss(self, data: JSON) -> Loss:
+        if entry(data, "type", str) != OWN:
+            return self._built_in(data, _LOSSES, "loss", 0)  # type: ignore[no-any-return]
+        if entry(data, "targets", str) not in _STORED_LOSSES:
+            raise ValueError(f"a loss's targets are one of {', '.join(_STORED_LOSSES)}")
+        return _STORED_LOSSES[data["targets"]][1](*self._own(data, 0), self.saved)
+
+    def _built_in(self, data: JSON, known: Mapping[str, Any], what: str, depth: int) -> Any:
+        if data["type"] not in known:
+            raise ValueError(
+                f"this release has no {what} called {brief(data['type'])}; a later one may"
+            )
+        values = {key: self._value(value, depth) for key, value in data.items() if key != "type"}
+        return known[data["type"]](**values)
+
+    def _value(self, value: JSON, depth: int) -> object:
+        if isinstance(value, list):
+            return tuple(self._value(item, depth) for item in value)
+        return self.layer(value, depth + 1) if isinstance(value, dict) else value
+
+    def _own(self, data: JSON, depth: int) -> tuple[str, dict[str, JSON]]:
+        self.found_own = True
+        modes = {mode: data[mode] for mode in MODES if mode in data}
+        for recording in modes.values():
+            for step in entry(recording, "steps", list):
+                if "apply" in expect(step, dict, "a step"):
+                    inner = entry(step, "apply", list)
+                    step["apply"] = tuple(self.layer(layer, depth + 1) for layer in inner)
+        label = entry(data, "written_as", str)
+        return "".join(c if c.isprintable() else " " for c in label), modes

@@ -1,0 +1,163 @@
+"""Reading and writing the safetensors file."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from reprlib import repr as brief
+from typing import TYPE_CHECKING, Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from ...compiler import Array, Store
+from ...nn.checks import whole
+from ..architecture import Architecture
+from .description import architecture_from, architecture_text
+from .disk import FilePath, atomic_write
+from .plain import JSON, entry, expect, to_text
+
+if TYPE_CHECKING:
+    from ..network import BaseNetwork
+
+FORMAT, FORMAT_VERSION = "chainrule", 1
+RUN_PREFIX = "checkpoint/"
+
+N = TypeVar("N", bound="BaseNetwork")
+_texts: WeakKeyDictionary[Architecture, str] = WeakKeyDictionary()
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this release can open."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    architecture: Architecture
+    store: Store
+    seed: int
+    steps_trained: int
+    extra: Mapping[str, JSON] = field(default_factory=dict)
+    # Only in a checkpoint: what else it takes to go on with the run.
+    run: Mapping[str, JSON] = field(default_factory=dict)
+    run_arrays: Mapping[str, Array] = field(default_factory=dict)
+
+
+def write(net: BaseNetwork, path: FilePath, extra: Mapping[str, JSON] | None = None) -> None:
+    """``extra`` is any JSON that is to be kept beside the network."""
+    save(Contents(net.architecture, net.store, net.seed, net.steps_trained, extra or {}), path)
+
+
+def read(path: FilePath, cls: type[N]) -> tuple[N, dict[str, JSON]]:
+    """The network, as an instance of ``cls``, and the ``extra`` that it was written with."""
+    contents, net = load(path), cls.__new__(cls)
+    net._adopt(contents.architecture, contents.store, contents.seed, contents.steps_trained)
+    return net, dict(contents.extra)
+
+
+def description(architecture: Architecture) -> str:
+    if architecture not in _texts:
+        _texts[architecture] = architecture_text(architecture)
+    return _texts[architecture]
+
+
+def save(contents: Contents, path: FilePath) -> None:
+    arrays = contents.store.arrays | {RUN_PREFIX + k: v for k, v in contents.run_arrays.items()}
+    parts = {"extra": contents.extra, "checkpoint": contents.run}
+    try:
+        _check_finite(contents.store)
+        metadata = {
+            "format": FORMAT,
+            "format_version": str(FORMAT_VERSION),
+            "architecture": description(contents.architecture),
+            "state": to_text({"seed": contents.seed, "steps_trained": contents.steps_trained}),
+        } | {key: to_text(dict(part)) for key, part in parts.items() if part}
+        # safetensors writes an array's memory as it lies, whatever its strides.
+        data = safetensors.numpy.save(
+            {name: np.asarray(array, order="C") for name, array in arrays.items()}, metadata
+        )
+    except (ValueError, SafetensorError) as error:
+        raise ValueError(f"cannot save {os.fspath(path)}: {error}") from None
+    atomic_write(path, data)
+
+
+def load(path: FilePath, with_run: bool = False) -> Contents:
+    with _opened(path) as (file, metadata), blamed_on(path):
+        saved: dict[str, Array] = {}
+        architecture = architecture_from(entry(metadata, "architecture", str), saved)
+        names = file.keys()
+        _check_tensors(file, {n for n in names if not n.startswith(RUN_PREFIX)}, architecture)
+        store = architecture.empty_store()
+        for name, array in store.arrays.items():
+            array[...] = saved[name] = file.get_tensor(name)
+        _check_finite(store)
+        state = json.loads(entry(metadata, "state", str))
+        seed, steps = (whole(k, entry(state, k, int), 0) for k in ("seed", "steps_trained"))
+        extra = expect(json.loads(metadata.get("extra", "{}")), dict, "'extra'")
+        if not with_run:
+            return Contents(architecture, store, seed, steps, extra)
+        run = expect(json.loads(metadata.get("checkpoint", "{}")), dict, "'checkpoint'")
+        arrays = {n.removeprefix(RUN_PREFIX): file.get_tensor(n) for n in set(names) - set(saved)}
+        return Contents(architecture, store, seed, steps, extra, run, arrays)
+
+
+@contextmanager
+def blamed_on(path: FilePath) -> Iterator[None]:
+    """Whatever a check on the file's data raises becomes one error that names the file."""
+    try:
+        yield
+    except (ValueError, TypeError, IndexError, OverflowError, RecursionError) as error:
+        cause = "its metadata is nested too deeply" if type(error) is RecursionError else error
+        raise ModelFileError(f"{os.fspath(path)} is damaged: {str(cause)[:500]}") from None
+
+
+@contextmanager
+def _opened(path: FilePath) -> Iterator[tuple[Any, dict[str, str]]]:
+    name = os.fspath(path)
+    with open(path, "rb") as raw:  # Python's own errors name the file and the cause
+        starts_right = raw.read(9)[8:] in (b"{", b"")
+    try:
+        file = safe_open(name, "np")
+    except SafetensorError as error:
+        problem = "is cut short or damaged" if starts_right else "is not a chainrule model"
+        raise ModelFileError(f"{name} {problem} ({str(error)[:200]})") from None
+    with file:
+        metadata = file.metadata() or {}
+        if metadata.get("format") != FORMAT:
+            raise ModelFileError(f"{name} is a safetensors file, but not a chainrule model")
+        with blamed_on(path):
+            version = whole("format_version", int(entry(metadata, "format_version", str)))
+        if version > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{name} has the newer format {brief(version)}, and this release reads up to "
+                f"format {FORMAT_VERSION}; upgrade chainrule"
+            )
+        yield file, metadata
+
+
+def _check_tensors(file: Any, names: set[str], architecture: Architecture) -> None:
+    """After this, the memory to be allocated is no larger than the file."""
+    wanted = {tensor.name: tensor.shape for tensor in architecture.forward.stored}
+    dtype = {"float32": "F32", "float64": "F64"}[architecture.dtype]
+    if missing := [name for name in wanted if name not in names]:
+        raise ValueError(f"its layers need the tensor {missing[0]}, which it does not hold")
+    if spare := names - wanted.keys():
+        raise ValueError(f"it holds the tensor {brief(min(spare))}, which no layer uses")
+    for name, shape in wanted.items():
+        found = file.get_slice(name)
+        if (tuple(found.get_shape()), found.get_dtype()) != (shape, dtype):
+            raise ValueError(
+                f"its layers need {name} as {dtype} of shape {shape}, but it holds "
+                f"{found.get_dtype()} of shape {brief(tuple(found.get_shape()))}"
+            )
+
+
+def _check_finite(store: Store) -> None:
+    for name, array in store.arrays.items():
+        if not np.isfinite(array).all():
+            raise ValueError(f"the values of {name} are not all finite")
