@@ -4,7 +4,7 @@
 ``emit`` writes LLVM, ``jit`` makes machine code of it, and a ``Workspace`` runs that on threads.
 """
 
-from .cores import MAX_THREADS, allowed_cores
+from .cores import MAX_THREADS, allowed_cores, cores_limited
 from .executable import Executable, compile_program
 from .program import Program, Source
 from .rewrites import economise
@@ -13,5 +13,5 @@ from .workspace import Outcome, Workspace, as_source
 
 __all__ = [
     "MAX_THREADS", "Array", "Executable", "Outcome", "Program", "Source", "Store", "Workspace",
-    "allowed_cores", "as_source", "compile_program", "economise",
+    "allowed_cores", "as_source", "compile_program", "cores_limited", "economise",
 ]  # fmt: skip

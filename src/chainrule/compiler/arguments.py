@@ -20,6 +20,7 @@ class Word(IntEnum):
     SLOTS = auto()
     SEED = auto()
     ROWS = auto()  # the rows to use, as int64; 0 for all, in order
+    ROWS_STRIDE = auto()  # bytes from one epoch's rows to the next's; 0 if they are the same
     ORDER = auto()  # room for a shuffled copy of them; 0 for no shuffling
     ORDERED_EPOCH = auto()  # the epoch whose order is there already
     FLIP = auto()

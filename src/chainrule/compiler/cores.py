@@ -5,10 +5,14 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 
 MAX_THREADS = 256
+_limit = ContextVar("core_limit", default=MAX_THREADS)
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -20,7 +24,17 @@ def allowed_cores() -> int:
     mask = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "")
     limits = [mask, _quota(CGROUP), int(asked) if asked.isdecimal() else None]
-    return min([MAX_THREADS, *filter(None, limits)])
+    return min([_limit.get(), *filter(None, limits)])
+
+
+@contextmanager
+def cores_limited(cores: int) -> Iterator[None]:
+    """Within the block, count on no more than this many cores."""
+    token = _limit.set(max(1, min(cores, _limit.get())))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 @cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,7 +81,8 @@ class Workspace:
     ) -> list[Array]:
         """Name the samples: the ``rows`` of ``arrays``, or all. Returns the arrays for the results.
 
-        ``part`` is (this process, all processes) when they share each batch.
+        ``rows`` may have a line for each epoch. ``part`` is
+        (this process, all processes) when they share each batch.
         """
         available, words = len(arrays[0]), self.words
         for number, (source, array) in enumerate(zip(self.program.sources, arrays, strict=True)):
@@ -92,13 +94,17 @@ class Workspace:
             for axis, stride in enumerate(array.strides[:4]):
                 words[first + 1 + axis] = stride
         if rows is not None:
-            rows = np.array(rows, np.int64)  # our own copy, so that it stays as it was checked
-            if rows.ndim != 1 or np.any((rows < 0) | (rows >= available)):
+            rows = np.array(
+                rows, np.int64, order="C", ndmin=1
+            )  # our own copy, so that it stays as it was checked
+            if not rows.size or rows.ndim > 2 or rows.min() < 0 or rows.max() >= available:
                 raise IndexError(f"rows must be a list of numbers from 0 to {available - 1}")
-        samples, slots = available if rows is None else len(rows), -(-batch // part[1])
+        samples, slots = available if rows is None else rows.shape[-1], -(-batch // part[1])
         if samples < 1 or not 1 <= slots <= self.executable.batch or not 0 <= part[0] < part[1]:
             raise ValueError(f"cannot take batches of {batch} from {samples} samples")
         self._point(Word.ROWS, rows)
+        self._epochs = len(rows) if rows is not None and rows.ndim == 2 else math.inf
+        words[Word.ROWS_STRIDE] = 8 * samples if self._epochs < math.inf else 0
         self._point(Word.ORDER, np.empty(samples, np.int64) if shuffle else None)
         words[Word.SAMPLES], words[Word.BATCH], words[Word.SEED] = samples, batch, seed
         words[Word.FIRST_SLOT], words[Word.SLOTS] = part[0] * slots, slots
@@ -126,6 +132,8 @@ class Workspace:
             self._point(Word.SETTINGS, settings)
         epoch, batch = divmod(step, self.steps_per_epoch)
         last_epoch = (step + steps - 1) // self.steps_per_epoch
+        if step < 0 or last_epoch >= self._epochs:
+            raise ValueError(f"there are no rows for epoch {last_epoch}")
         records = np.zeros((last_epoch - epoch + 1, len(program.records)))
         self._point(Word.RECORDS, records)
         words[Word.STEPS], words[Word.EPOCH], words[Word.START] = (

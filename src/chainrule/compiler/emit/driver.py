@@ -63,10 +63,12 @@ class _Driver:
         f, v, plan = self.f, self.frame.v, self.plan
         samples, size = argument(f, Word.SAMPLES), argument(f, Word.BATCH)
         shuffles = f.test("ne", argument(f, Word.ORDER), 0)
-        order = f.choose(shuffles, argument(f, Word.ORDER), argument(f, Word.ROWS))
         position = [("i64", argument(f, w)) for w in (Word.EPOCH, Word.START, Word.ORDERED_EPOCH)]
         with f.loop(0, argument(f, Word.STEPS), carried=position) as step:
             epoch, start, ordered = step.values
+            skipped = f.calc("mul", epoch, argument(f, Word.ROWS_STRIDE))
+            rows = f.calc("add", argument(f, Word.ROWS), skipped)
+            order = f.choose(shuffles, argument(f, Word.ORDER), rows)
             with f.when(f.pure(f"and i1 {shuffles}, {f.test('ne', epoch, ordered)}"), rarely=True):
                 with self._one_thread(0):
                     emit_shuffle(f, epoch)
@@ -108,14 +110,15 @@ class _Driver:
                     thread = 0 if isinstance(task, Exchange) else loads.index(min(loads))
                     loads[thread] += task.cycles if alone and isinstance(task, Nest) else 0
                     with self._one_thread(thread) if alone else nullcontext():
-                        self._task(task, Frame(f, self.plan, False, 0), batch, settings)
+                        self._task(
+                            task, Frame(f, self.plan, False, self._chunks(batch)), batch, settings
+                        )
             self._meet()
 
     def _chunks(self, batch: Batch | None) -> Int:
-        """Chunks with no samples are skipped, unless work on the whole batch would read them."""
+        """How many chunks hold samples. The others are skipped."""
         f, strategy = self.f, self.plan.strategy
-        shared = (task for stage in self.plan.stages if not stage.private for task in stage.tasks)
-        if not batch or any(buffer.batched for task in shared for buffer in task.reads):
+        if not batch or strategy.chunks == 1:
             return strategy.chunks
         samples = f.calc("smin", batch.count, argument(f, Word.SLOTS))
         size = strategy.group * strategy.lanes

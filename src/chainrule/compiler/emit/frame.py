@@ -16,6 +16,8 @@ def parameters(plan: Plan) -> str:
 
 
 class Frame:
+    """``chunk`` is the present one in private work, and otherwise how many hold samples."""
+
     def __init__(self, f: Function, plan: Plan, private: bool, chunk: Int = "%chunk") -> None:
         self.f, self.plan, self.private, self.chunk = f, plan, private, chunk
         self.v = Vectors(f, plan.program.dtype, plan.target.vector_bytes // plan.program.itemsize)

@@ -16,6 +16,9 @@ Ranges = Mapping[Var, tuple[Int, Int]]
 def emit_nest(frame: Frame, nest: Nest) -> None:
     f, kernel = frame.f, nest.kernel
     ranges: dict[Var, tuple[Int, Int]] = {var: (0, var.size) for var in kernel.space + kernel.loops}
+    strategy = frame.plan.strategy
+    if strategy.deep and not frame.private and strategy.block(False) in kernel.loops:
+        ranges[strategy.block(False)] = 0, f.calc("mul", frame.chunk, strategy.group)
     if nest.split:
         tile = nest.tile.get(nest.split, 1)
         first, last = frame.share(-(-nest.split.size // tile))
@@ -25,7 +28,7 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
 
     def blocks(depth: int, ranges: Ranges) -> None:
         if depth == len(blocked):
-            tiles(0, ranges, {frame.plan.strategy.thread: "%thread"}, {})
+            tiles(0, ranges, {strategy.thread: "%thread"}, {})
             return
         var = blocked[depth]
         with f.loop(*ranges[var], nest.blocks[var]) as loop:

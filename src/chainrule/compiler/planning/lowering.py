@@ -76,6 +76,8 @@ def lower(
     space = kernel.space + (samples if kernel.anchor.per_sample else ())
     loops = kernel.loops + (samples if kernel.anchor.sums_batch else ())
     apart = {layout.strategy.lane, *(var for guard in guards for var in guard.index.vars)}
+    if kernel.anchor.sums_batch and block.size > layout.strategy.group:
+        apart.add(block)  # this loop stops early in a short batch
     return _coalesce(Kernel(tuple(statements), space, loops, kernel.unrolled), apart)
 
 

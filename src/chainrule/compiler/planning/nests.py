@@ -45,6 +45,8 @@ class NestPlanner:
         for option in options:
             lowered = lower(kernel, layout, block, option, guards)
             lanes = [strategy.lane] if by_sample else possible_lanes(lowered)
+            if block in lanes and block.size > strategy.group:
+                lanes.remove(block)  # this loop stops early in a short batch
             extra = sum(self._turn_cycles(tensor, private) for tensor in option)
             found = best_tiling(
                 lowered, lanes, writes, guards, width, target.registers, to_beat - extra
