@@ -129,12 +129,15 @@ def _gathered(term: Term, tensor: Tensor) -> Term:
     risky = {var for factor in others if not _is_finite(factor) for var in free_vars(factor)}
     spans = zip(arriving.at, arriving.tensor.shape, strict=True)
     movable = {i.plain for i, size in spans if i.plain and i.plain.size == size} - risky
+    placed = free_vars(arriving)
     for axis, size in enumerate(tensor.shape):
         index = term.at[axis]
         elsewhere = {var for other in term.at[:axis] + term.at[axis + 1 :] for var in other.vars}
         old = next((v for v, step in index.terms if step == 1 and v in movable - elsewhere), None)
         if old is None or index.plain == Var(old.name, size):
             continue
+        if any(var != old and var in placed for var in index.vars):
+            continue  # as in X[4i + u] → Y[i, u]: gathering would search all i for the right one
         new = Index.of(Var(old.name, size))
         term = Term(
             (*term.at[:axis], new, *term.at[axis + 1 :]),

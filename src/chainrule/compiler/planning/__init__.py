@@ -70,7 +70,7 @@ def make_plan(
     kernels = [[] if p.style is Style.EXCHANGE else fuse(p.statements) for p in order.phases]
 
     statements = [statement for phase in order.phases for statement in phase.statements]
-    layout = Layout(statements, strategy, order.partials)
+    layout = Layout(statements, strategy, order.partials, foreign)
     stored = foreign | {read.tensor for ks in kernels for kernel in ks for read in kernel.inputs()}
     planner = NestPlanner(layout, stored, order.steady, target, program.itemsize)
     builder = StageBuilder(program, order.phases, planner)

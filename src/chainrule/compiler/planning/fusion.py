@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import prod
 
 from ...equations import Index, Read, Tensor, Var
@@ -80,11 +81,11 @@ def fuse(statements: Sequence[Statement]) -> list[Kernel]:
 
 def _start(statement: Statement) -> Kernel:
     unrolled, loops = statement.table_vars, statement.reduced
+    products = statement.kind == "sum" and len(statement.reads) > 1
     if statement.adds and statement.per_sample and not statement.target.batched:
         loops = ()  # a sum kept in lanes: one pass in memory order, adding as it goes
-    elif _size(loops) <= MAX_UNROLLED_SUMS and statement.reads and not statement.sums_batch:
-        if len(statement.reads) == 1 or statement.kind != "sum":
-            unrolled += tuple(var for var in loops if var not in unrolled)
+    elif _size(loops) <= MAX_UNROLLED_SUMS and not statement.sums_batch and not products:
+        unrolled += tuple(var for var in loops if var not in unrolled)
     loops = tuple(var for var in loops if var not in unrolled)
     space = tuple(var for var in statement.vars if var not in unrolled + loops)
     return Kernel((statement,), space, loops, unrolled)
@@ -135,14 +136,21 @@ def _align(
     splits: dict[Var, Index] = {}
     bindings: dict[Var, Index] = {}
     for our, their in zip(ours, theirs, strict=True):
-        if their.plain:
-            bindings[their.plain] = our
-        elif our.plain:
-            splits[our.plain] = their
-        elif [(v.size, step) for v, step in our.terms] == [(v.size, s) for v, s in their.terms]:
-            bindings.update(zip(their.vars, map(Index.of, our.vars), strict=True))
-        else:
+        # Both count through the axis like digits. Cut it at every place where either has a digit.
+        digits = {(step, step * var.size): var for var, step in their.terms + our.terms}
+        cuts = sorted({place for span in digits for place in span})
+        if our.offset or their.offset or any(high % low for low, high in pairwise(cuts)):
             return None
+        name = "".join(var.name for var in our.vars + their.vars)
+        pieces = {
+            low: Index.of(digits.get((low, high)) or Var(f"{name}/{low}", high // low))
+            for low, high in pairwise(cuts)
+        }
+        for index, values in ((our, splits), (their, bindings)):
+            for var, step in index.terms:
+                own = ((piece, low // step) for low, piece in pieces.items() if 1 <= low / step < var.size)
+                if (value := Index.combine(own)).plain != var:
+                    values[var] = value
     return splits, bindings
 
 

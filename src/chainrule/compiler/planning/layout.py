@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from math import prod
 
 from ...equations import Expr, Index, Read, Tensor, Var
@@ -78,15 +79,19 @@ class Layout:
         statements: Sequence[Statement],
         strategy: Strategy,
         partials: Sequence[Tensor],
+        foreign: Collection[Tensor],
     ) -> None:
-        self.strategy = strategy
+        self.strategy, self.foreign = strategy, foreign
         self.margins: dict[Tensor, Margins] = {}
         self.zeroed: set[Tensor] = set()  # their margins are read, and so must stay zero
+        self.planes: dict[Tensor, int] = {}  # the axis whose stride has a gap added
         for statement in statements:
             for read in statement.reads:
                 if self._widen(read):
                     self.zeroed.add(read.tensor)
             self._widen(Read(statement.target, statement.at))
+            for read in (*statement.reads, Read(statement.target, statement.at)):
+                self._separate_planes(read, statement.table_vars)
         # A thread's parts of all sums lie together, to be cleared at once, far from other threads'.
         self.partials = set(partials)
         starts, end = offsets([Tensor(p.name, (self._strides(p)[1],)) for p in partials])
@@ -103,6 +108,12 @@ class Layout:
         )
         return True
 
+    def _separate_planes(self, read: Read, unrolled: Collection[Var]) -> None:
+        """Dozens of planes that are walked side by side must not fall on the same cache sets."""
+        leading = len(list(takewhile(lambda index: index.plain in unrolled, read.at)))
+        if leading and read.tensor not in self.foreign:
+            self.planes[read.tensor] = max(leading - 1, self.planes.get(read.tensor, 0))
+
     def _extent(self, tensor: Tensor) -> tuple[int, ...]:
         margins = self.margins.get(tensor, ((0, 0),) * len(tensor.shape))
         return tuple(size + sum(pair) for size, pair in zip(tensor.shape, margins, strict=True))
@@ -113,14 +124,16 @@ class Layout:
         order = list(range(tensor in self.partials, len(extent)))
         if turn is not None and turn != ROWS:
             order.append(order.pop(order.index(turn)))
-        size = self.strategy.lanes if tensor.batched and turn is None else 1
+        size = unit = self.strategy.lanes if tensor.batched and turn is None else 1
         strides = [0] * len(extent)
         for axis in reversed(order):
+            if axis == self.planes.get(tensor) and size // unit % 32 == 0:
+                size += unit * (self.strategy.lanes if tensor.batched and self.strategy.lanes > 1 else ALIGNMENT)
             strides[axis], size = size, size * extent[axis]
         return strides, size
 
     def row_stride(self, tensor: Tensor) -> int:
-        return _spaced(prod(self._extent(tensor)))
+        return _spaced(self._strides(tensor, ROWS)[1])
 
     def buffer(self, tensor: Tensor, turn: int | None = None) -> Tensor:
         if turn == ROWS and not self.turns(tensor):
@@ -140,7 +153,8 @@ class Layout:
             return [ROWS] if self.strategy.lanes > 1 and prod(extent) > 1 else []
         if tensor in self.partials:
             return []
-        return [a for a, size in enumerate(extent) if size > 1 and prod(extent[a + 1 :]) > 1]
+        axes = [self.planes[tensor] + 1] if tensor in self.planes else range(len(extent))
+        return [a for a in axes if prod(extent[a : a + 1]) > 1 and prod(extent[a + 1 :]) > 1]
 
     def locate(self, read: Read, block: Var, turn: int | None = None) -> Read:
         """The same element, as a read of a buffer at one index."""
@@ -162,9 +176,9 @@ class Layout:
         if turn == ROWS:
             plain = self.buffer(tensor).size, lanes
             turned = self.buffer(tensor, ROWS).size, self.row_stride(tensor)
-            return Transposition(block.size, prod(extent), lanes, plain, turned)
+            return Transposition(block.size, self._strides(tensor, ROWS)[1], lanes, plain, turned)
         rows, columns = extent[turn], prod(extent[turn + 1 :])
-        area = rows * columns
+        area = self._strides(tensor)[0][turn - 1] if turn else 0
         return Transposition(prod(extent[:turn]), rows, columns, (area, columns), (area, rows))
 
 

@@ -11,6 +11,8 @@ from .fusion import Kernel
 from .tiling import Tiling
 
 LINE_BYTES = 64
+RUN_BYTES = 256  # what starting a new run of memory costs, as a length of run
+L2_BYTES_PER_CYCLE, L3_BYTES_PER_CYCLE, MISS_CYCLES = 32, 8, 20
 
 
 class Footprints:
@@ -23,7 +25,7 @@ class Footprints:
         self.outputs = [s.at[0] for s in kernel.statements if s.target in stored]
         self.whole = {var: var.size for var in kernel.space + kernel.loops + kernel.unrolled}
 
-    def of(self, index: Index, extents: Mapping[Var, int]) -> int:
+    def of(self, index: Index, extents: Mapping[Var, int], per_run: int = 0) -> int:
         runs = [(1, 1)]  # (stride, count) for each level of a nest of evenly spaced runs
         for var, step in sorted(index.terms, key=lambda term: abs(term[1])):
             (stride, count), more = runs[-1], extents.get(var, 1) - 1
@@ -32,10 +34,16 @@ class Footprints:
                 runs[-1] = stride, count + abs(step) // stride * more
             elif more:
                 runs.append((abs(step), more + 1))
-        return max(LINE_BYTES, self.itemsize * runs[0][1]) * prod(n for _, n in runs[1:])
+        return (max(LINE_BYTES, self.itemsize * runs[0][1]) + per_run) * prod(n for _, n in runs[1:])
 
     def total(self, extents: Mapping[Var, int]) -> int:
         return sum(self.of(index, extents) for index in self.inputs + self.outputs)
+
+    def fetched(self, extents: Mapping[Var, int]) -> float:
+        """Bytes fetched in all, if each part of this size starts afresh. Writing fetches too."""
+        weights = [(index, 1) for index in self.inputs] + [(index, 2) for index in self.outputs]
+        each = sum(weight * self.of(index, extents, RUN_BYTES) for index, weight in weights)
+        return each * prod(size / extents[var] for var, size in self.whole.items())
 
     def traffic(
         self, order: Sequence[Var], tile: Mapping[Var, int], block: Mapping[Var, int], cache: int
@@ -46,14 +54,22 @@ class Footprints:
             if self.total(extents) > cache:
                 break
             extents[var] = block[var]
-        return self.total(extents) * prod(size / extents[var] for var, size in self.whole.items())
+        return self.fetched(extents)
+
+    def scatter(self, order: Sequence[Var], tile: Mapping[Var, int]) -> int:
+        """How many separate runs the innermost loop writes. The prefetcher follows only long ones."""
+        extents = {var: tile.get(var, 1) for var in order} | {v: v.size for v in self.kernel.unrolled}
+        moving = [var for var in order if var.size > extents[var]]
+        extents |= {var: var.size for var in moving[-1:]}
+        runs = sum(self.of(index, extents, 1) - self.of(index, extents) for index in self.outputs)
+        return runs * prod(-(-var.size // extents[var]) for var in order)
 
 
 def arrange_loops(
     footprints: Footprints, tiling: Tiling, l1_bytes: int, l2_bytes: int
 ) -> tuple[tuple[Var, ...], tuple[Var, ...], dict[Var, int]]:
     """The order of the space loops and of the sum's loops, outermost first, and block sizes."""
-    kernel = footprints.kernel
+    kernel, tile, whole = footprints.kernel, tiling.tile, footprints.whole
     places = footprints.inputs + footprints.outputs
 
     def nearest_step(var: Var) -> tuple[bool, int]:
@@ -71,16 +87,20 @@ def arrange_loops(
         return space, loops, {}
 
     # One operand stays in the first cache while the variables that it lacks run innermost.
-    block = _blocks(footprints, tiling, l2_bytes // 2)
-    orders = [
-        tuple(
-            sorted(
-                space, key=lambda var: (not stays.coefficient(var), not _in_all(var, footprints))
-            )
-        )
+    orders = dict.fromkeys(
+        tuple(sorted(space, key=lambda v: (not stays.coefficient(v), not _in_all(v, footprints))))
         for stays in footprints.inputs
-    ]
-    order = min(orders, key=lambda o: footprints.traffic(o, tiling.tile, block, l1_bytes * 3 // 4))
+    )
+    uncached = footprints.total(whole) > l2_bytes
+
+    def cycles(choice: tuple[tuple[Var, ...], dict[Var, int]]) -> float:
+        order, block = choice
+        near = footprints.traffic(order, tile, block, l1_bytes * 3 // 4) / L2_BYTES_PER_CYCLE
+        far = footprints.traffic(order, tile, block, l2_bytes // 2) / L3_BYTES_PER_CYCLE
+        return near + uncached * (far + MISS_CYCLES * footprints.scatter(order, tile))
+
+    blockings = [whole, _blocks(footprints, tiling, l2_bytes // 2)]
+    order, block = min(((order, block) for block in blockings for order in orders), key=cycles)
     return order, loops, {var: size for var, size in block.items() if size < var.size}
 
 
@@ -94,11 +114,6 @@ def _blocks(footprints: Footprints, tiling: Tiling, cache: int) -> dict[Var, int
     divisible = kernel.anchor.adds and len(kernel.statements) == 1
     variables = kernel.space + tuple(v for v in kernel.loops if divisible and v != tiling.lane)
 
-    def traffic(extents: dict[Var, int]) -> float:
-        written = sum(footprints.of(index, extents) for index in footprints.outputs)
-        repeats = prod(size / extents[var] for var, size in footprints.whole.items())
-        return (footprints.total(extents) + 3 * written * divisible) * repeats
-
     while footprints.total(block) > cache:
         halves = {var: round_up(-(-block[var] // 2), tiling.tile.get(var, 1)) for var in variables}
         options = [{**block, var: half} for var, half in halves.items() if half < block[var]]
@@ -107,7 +122,7 @@ def _blocks(footprints: Footprints, tiling: Tiling, cache: int) -> dict[Var, int
         ]
         if not options:
             return dict(footprints.whole)  # no blocking fits: leave the prefetcher long runs
-        block = min(options, key=traffic)
+        block = min(options, key=footprints.fetched)
     return block
 
 

@@ -8,6 +8,7 @@ from itertools import product
 from math import inf, prod
 
 from ...equations import Tensor, Var
+from ...equations.indices import is_one_to_one
 from .fusion import Kernel
 from .lowering import Guard
 
@@ -16,6 +17,7 @@ LATENCY = 4
 LANE_SUM = 4
 TILE_OVERHEAD = 12
 ISSUE_WIDTH = 5
+STREAMING = 1.6  # for a vector from the second cache
 # Each shape of left-over tile is more code to compile.
 REMAINDER_PENALTY = 1.015
 
@@ -89,6 +91,11 @@ class _Model:
             (set(i.vars), copies(i.vars), price(i.coefficient(lane) if lane else 0))
             for i in (read.at[0] for read in anchor.reads if kernel.loops)
         ]
+        # With nothing broadcast, too much passes for the first cache to keep any but overlaps.
+        places = [read.at for read in anchor.reads]
+        all_vectors = lane and all(at[0].coefficient(lane) for at in places) and self.steps > 32
+        pairs = zip(self.operands, places, strict=False)
+        self.streamed = [operand for operand, at in pairs if all_vectors and is_one_to_one(at)]
         across = lane if lane in kernel.space else None
         self.finish = LANE_SUM * self.sums if lane in kernel.loops else 0.0
         for statement in kernel.statements:
@@ -152,6 +159,7 @@ class _Model:
                 work = points * self.sums * self.kernel.anchor.cost
                 loads = sum(self._loads(sizes, operand) * operand[2] for operand in self.operands)
                 step = max(work / 2, loads / 2, LATENCY, (work + loads + 3) / ISSUE_WIDTH)
+                step = max(step, sum(self._loads(sizes, o) for o in self.streamed) * STREAMING)
                 time += steps * (step + loads / 10) + TILE_OVERHEAD
             total += time * prod(repeats for _, repeats in shape)
         untiled = prod(self.trips[var] for var in self.kernel.space if var not in counts)

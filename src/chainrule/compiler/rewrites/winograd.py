@@ -1,139 +1,170 @@
-"""Sums over a 3×3 window with fewer multiplications (Winograd; Lavin and Gray, 2016).
+"""Sums over a sliding window with fewer multiplications (Winograd; Lavin and Gray, 2016).
 
 Filtering is multiplying polynomials, and that is cheap between their values at a few points. So
-evaluate each (m+2)×(m+2) patch and each filter there, multiply and sum over the channels, and
-interpolate an m×m tile of output: 36 products in place of 144 for m = 4, 16 for 36 for m = 2.
+evaluate each patch and each filter there, multiply and sum over the channels, and interpolate a
+tile of output. Along one axis, 4 outputs of a 3-tap filter then take 6 products in place of 12;
+along two, 36 in place of 144. The transforms cost something too, so narrow layers use one axis.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
+from math import prod
 
 import numpy as np
 
-from ...equations import Equation, Index, Read, Sheet, Tensor, Term, is_plain, total
+from ...equations import Equation, Expr, Index, Read, Shape, Sheet, Tensor, Term, is_plain, total
 from ...equations.expressions import factors
 
-# Small points, in pairs that share sums, keep rounding errors low. Infinity is the last point.
-POINTS = {2: (0, 1, -1), 4: (0, 1, -1, 2, -2)}
-# The price of one transformed value, in multiply-adds: mostly that of moving it through memory.
-DATA_TRANSFORM_COST = 14
-FILTER_TRANSFORM_COST = 30
+# Small points keep rounding errors low. Infinity is always the last.
+POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
+MOST_POINTS = {1: 8, 2: 6}  # on each axis, by the number of axes: the errors multiply
+
+# Prices in multiply-adds, for one transformed value.
+TRANSFORM_COST = {1: 6, 2: 9}
+BEYOND_CACHE_COST, CACHED_VALUES = 6, 12_000  # for one sample, of the several that go together
+FILTER_COST = 30
+WORTH_IT = 0.85
+
+
+@dataclass(frozen=True)
+class _Filtering:
+    """``Z[i, j, f] = Σ(u, v, c) X[i + u + top, j + v + left, c] · K[f, u, v, c]``, or in 1D."""
+
+    Z: Tensor
+    X: Tensor
+    K: Tensor
+    corner: Shape
+
+    def tiles(self, tile: Shape) -> Shape:
+        """``tile`` has the outputs in a tile for each of the first axes; any other stays direct."""
+        return tuple(-(-size // m) for size, m in zip(self.Z.shape, tile, strict=False))
+
+    def points(self, tile: Shape) -> Shape:
+        return tuple(m + taps - 1 for m, taps in zip(tile, self.K.shape[1:], strict=False))
+
+    def options(self) -> Iterator[Shape]:
+        for axes in range(1, min(2, len(self.corner)) + 1):
+            taps = self.K.shape[1 : 1 + axes]
+            if min(taps) > 1:
+                yield from product(*(range(2, MOST_POINTS[axes] + 2 - k) for k in taps))
+
+    def cost(self, tile: Shape, batch: int, learning: bool) -> float:
+        axes, points = len(tile), prod(self.points(tile))
+        places = points * prod(self.tiles(tile))
+        inputs, outputs = (places * prod(t.shape[axes:]) for t in (self.X, self.Z))
+        terms = prod(self.K.shape[1 + axes :])
+        price = TRANSFORM_COST[axes] + BEYOND_CACHE_COST * (inputs + outputs > CACHED_VALUES)
+        # Even when they are ready, the larger filters must be read.
+        filters = points * terms * self.K.shape[0] * FILTER_COST * (1 if learning else 0.2)
+        return batch * (outputs * (terms + 2) + price * (inputs + outputs)) + filters
 
 
 def use_winograd(equations: Sequence[Equation], batch: int, learning: bool) -> list[Equation]:
     sheet = Sheet()
     for equation in equations:
-        terms = tuple(_cheaper(term, equation, sheet, batch, learning) for term in equation.terms)
-        sheet.equations.append(replace(equation, terms=terms))
+        terms = []
+        for term in equation.terms:
+            found = _match(equation, term)
+            costs = {t: found.cost(t, batch, learning) for t in found.options()} if found else {}
+            if found and costs and min(costs.values()) < WORTH_IT * batch * term.multiply_adds:
+                tiled = _transformed(sheet, found, min(costs, key=costs.__getitem__))
+                term = Term(term.at, Read(tiled, term.at), term.vars[: len(term.at)])
+            terms.append(term)
+        sheet.equations.append(replace(equation, terms=tuple(terms)))
     return sheet.equations
 
 
-def _cheaper(term: Term, equation: Equation, sheet: Sheet, batch: int, learning: bool) -> Term:
-    """Match ``Z[i, j, f] = Σ(u, v, c) X[i + u + top, j + v + left, c] · K[f, u, v, c]``."""
+def _match(equation: Equation, term: Term) -> _Filtering | None:
     Z = equation.target
-    if equation.kind != "sum" or not is_plain(term.at, Z.shape):
-        return term
     match factors(term.body), term.at:
-        case [Read(X, (row, column, channel)), Read(K, (f, u, v, c))], (i, j, output) if (
-            X.batched
+        case [Read(X, (*cell, channel)), Read(K, (f, *taps, c))], (*position, output) if (
+            equation.kind == "sum"
+            and Z.batched
+            and X.batched
             and not K.batched
-            and K.shape[1:] == (3, 3, X.shape[2])
-            and is_plain((f, u, v, c), K.shape)
-            and (f, c) == (output, channel)
-            and {index.plain for index in (u, v, c)} == set(term.summed)
-            and not (row - i - u).terms + (column - j - v).terms
+            and 1 <= len(cell) == len(taps) == len(position) <= 2
+            and is_plain(term.at, Z.shape)
+            and is_plain((f, *taps, c), K.shape)
+            and (f, c, K.shape[-1]) == (output, channel, X.shape[-1])
+            and {index.plain for index in (*taps, c)} == set(term.summed)
         ):
-            tile = _best_tile(Z, K, batch, learning)
-            if tile:
-                tiled = _transformed(sheet, Z, X, K, row - i - u, column - j - v, tile)
-                return Term(term.at, Read(tiled, term.at), term.vars[:3])
-    return term
+            corner = [x - i - u for x, i, u in zip(cell, position, taps, strict=True)]
+            if not any(index.terms for index in corner):
+                return _Filtering(Z, X, K, tuple(index.offset for index in corner))
+    return None
 
 
-def _best_tile(Z: Tensor, K: Tensor, batch: int, learning: bool) -> int | None:
-    (height, width, filters), channels = Z.shape, K.shape[3]
-
-    def cost(m: int) -> float:
-        tiles = batch * -(-height // m) * -(-width // m)
-        per_point = tiles * (channels * filters + DATA_TRANSFORM_COST * (channels + filters))
-        # Even when they are ready, the larger filters must be read.
-        per_point += channels * filters * FILTER_TRANSFORM_COST * (1 if learning else 0.2)
-        return (m + 2) ** 2 * per_point
-
-    best = min(POINTS, key=cost)
-    return best if cost(best) < 0.85 * batch * height * width * K.size else None
-
-
-def _transformed(
-    sheet: Sheet, Z: Tensor, X: Tensor, K: Tensor, top: Index, left: Index, m: int
-) -> Tensor:
+def _transformed(sheet: Sheet, found: _Filtering, tile: Shape) -> Tensor:
     """Z in whole tiles, which may reach past its last row and column."""
-    (height, width, filters), channels, n = Z.shape, K.shape[3], m + 2
-    tiles = -(-height // m), -(-width // m)
-    A, B, G = _matrices(m)
-    of = f" for {Z.name}"
+    Z, X, K, axes, tiles = found.Z, found.X, found.K, len(tile), found.tiles(tile)
+    A, B, G = zip(*map(_tables, tile, K.shape[1:]), strict=True)
 
-    filter_rows = sheet.define(
-        "filter rows" + of,
-        (n, 3, filters, channels),
-        lambda a, v, f, c: total(3, lambda u: G[a, u] * K[f, u, v, c]),
+    def transform(name: str, tables: Sequence[Tensor], rest: Shape, value: Callable[..., Expr]) -> Tensor:
+        """Multiply each of the first axes of ``value`` by its table, one after the other."""
+        shape = [table.shape[1] for table in tables]
+        for axis, table in enumerate(tables):
+
+            def formula(*at: Index, k: int = axis, source: Callable[..., Expr] = value) -> Expr:
+                return total(
+                    tables[k].shape[1], lambda u: tables[k][at[k], u] * source(*at[:k], u, *at[k + 1 :])
+                )
+
+            shape[axis] = table.shape[0]
+            result = sheet.define(f"{name} for {Z.name}", (*shape, *rest), formula)
+            value = result.padded
+        return result
+
+    def in_image(at: Sequence[Index]) -> list[Index]:
+        """From (place in a tile, tile, the rest) to a place in the image."""
+        tiled = zip(tile, at[axes:], at[:axes], strict=False)
+        return [*(m * i + p for m, i, p in tiled), *at[2 * axes :]]
+
+    def patch(*at: Index) -> Expr:
+        cell = in_image(at)
+        return X.padded(*map(Index.__add__, cell[:axes], found.corner), *cell[axes:])
+
+    U = transform(
+        "filter points",
+        G,
+        (K.shape[0], *K.shape[1 + axes :]),
+        lambda *at: K[at[axes], *at[:axes], *at[axes + 1 :]],
     )
-    U = sheet.define(
-        "filter points" + of,
-        (n, n, filters, channels),
-        lambda a, b, f, c: total(3, lambda v: G[b, v] * filter_rows[a, v, f, c]),
-    )
-    patch_rows = sheet.define(
-        "patch rows" + of,
-        (n, n, *tiles, channels),
-        lambda a, v, i, j, c: total(
-            n, lambda u: B[a, u] * X.padded(m * i + u + top, m * j + v + left, c)
-        ),
-    )
-    V = sheet.define(
-        "patch points" + of,
-        (n, n, *tiles, channels),
-        lambda a, b, i, j, c: total(n, lambda v: B[b, v] * patch_rows[a, v, i, j, c]),
-    )
-    M = sheet.define(
-        "products" + of,
-        (n, n, *tiles, filters),
-        lambda a, b, i, j, f: total(channels, lambda c: V[a, b, i, j, c] * U[a, b, f, c]),
-    )
-    tile_rows = sheet.define(
-        "tile rows" + of,
-        (m, n, *tiles, filters),
-        lambda p, b, i, j, f: total(n, lambda a: A[p, a] * M[a, b, i, j, f]),
-    )
-    return sheet.scatter(
-        "tiles" + of,
-        (m * tiles[0], m * tiles[1], filters),
-        (*tiles, m, m, filters),
-        lambda i, j, p, q, f: (
-            (m * i + p, m * j + q, f),
-            total(n, lambda b: A[q, b] * tile_rows[p, b, i, j, f]),
-        ),
-    )
+    V = transform("patch points", B, (*tiles, *X.shape[axes:]), patch)
+
+    def summed(*at: Index) -> Expr:
+        *direct, f = at[2 * axes :]
+
+        def term(*taps: Index) -> Expr:
+            cell = (i + u + o for i, u, o in zip(direct, taps, found.corner[axes:], strict=False))
+            return V.padded(*at[: 2 * axes], *cell, taps[-1]) * U[*at[:axes], f, *taps]
+
+        return total(K.shape[1 + axes :], term)
+
+    rest = (*tiles, *Z.shape[axes:])
+    M = sheet.define(f"products for {Z.name}", (*found.points(tile), *rest), summed)
+    Y = transform("tiles", A, rest, M.padded)
+    shape = (*(m * count for m, count in zip(tile, tiles, strict=True)), *Z.shape[axes:])
+    return sheet.scatter(f"tiled {Z.name}", shape, Y.shape, lambda *at: (in_image(at), Y[at]))
 
 
 @cache
-def _matrices(m: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Tables for the output, the input and the filter: ``y = A · ((G · k) ⊙ (B · x))``."""
+def _tables(m: int, taps: int) -> tuple[Tensor, ...]:
+    """For the output, the input and the filter: ``y = A · ((G · k) ⊙ (B · x))``."""
+    n = m + taps - 1
 
     def values_at_points(coefficients: int) -> np.ndarray:
-        powers = np.vander(np.array(POINTS[m], float), coefficients, increasing=True)
+        powers = np.vander(np.array(POINTS[: n - 1], float), coefficients, increasing=True)
         return np.vstack([powers, np.eye(coefficients)[-1]])
 
-    A, G = values_at_points(m).T, values_at_points(3)
-    B = np.linalg.inv(values_at_points(m + 2)).T
-    # Move the fractions into G, which is applied once for all patches.
-    scale = np.array([[min(abs(row[abs(row) > 1e-9]))] for row in B])
+    A, G, B = values_at_points(m).T, values_at_points(taps), np.linalg.inv(values_at_points(n)).T
+    # Scale each row of B to end in 1. Its entries are then exact, and G takes the odd fractions.
+    scale = np.array([row[abs(row) > 1e-9][-1:] for row in B])
     B, G = np.round(B / scale, 9), G * scale
-    A_table, B_table, G_table = (
-        Tensor(f"{name}({m})", matrix.shape, table=tuple(matrix.ravel().tolist()))
+    return tuple(
+        Tensor(f"{name}({m}, {taps})", matrix.shape, table=tuple(matrix.ravel().tolist()))
         for name, matrix in zip("ABG", (A, B, G), strict=True)
     )
-    return A_table, B_table, G_table
