@@ -15,9 +15,7 @@ class Mish(cr.Activation):
 class PReLU(cr.Layer):
     def forward(self, x, scope):
         slope = scope.parameter("slope", x.shape[-1], 0.25)
-        return scope.define(
-            "A", x.shape, lambda *k: cr.where(x[k] > 0, x[k], slope[k[-1]] * x[k])
-        )
+        return scope.define("A", x.shape, lambda *k: cr.where(x[k] > 0, x[k], slope[k[-1]] * x[k]))
 
 
 @dataclass(frozen=True)

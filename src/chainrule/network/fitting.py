@@ -1,10 +1,12 @@
-"""A run of epochs around the trainer: history, validation, early stopping and callbacks."""
+"""A run of epochs around the trainer: history, validation, early stopping and checkpoints."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from time import perf_counter
 from typing import Any, TypeAlias
 
@@ -12,10 +14,14 @@ import numpy as np
 
 from ..compiler import Array
 from ..nn.schedules import Schedule
+from .checkpoint import Keeper
+from .graph import Objective
 from .history import History
 from .inference import Inference, metrics
+from .options import check_monitor
 from .progress import Progress
 from .recipe import EarlyStopping
+from .run_state import RunState
 from .samples import Samples, as_samples
 from .stepping import interrupt_held
 from .trainer import Trainer
@@ -26,6 +32,8 @@ Batches: TypeAlias = Iterable[tuple[Any, ...]]
 
 
 class Run:
+    """The state changes only while Ctrl-C is held, so it can be saved wherever that strikes."""
+
     def __init__(
         self,
         trainer: Trainer,
@@ -34,45 +42,69 @@ class Run:
         early_stopping: EarlyStopping | None,
         callback: Callback | None,
         progress: bool | None,
+        keeper: Keeper | None = None,
     ) -> None:
-        self.trainer, self.inference, self.recipe = trainer, inference, trainer.recipe
+        self.trainer, self.inference, self.keeper = trainer, inference, keeper
+        self.recipe, self.ranks = trainer.recipe, trainer.ranks
         self.validation, self.early_stopping, self.callback = validation, early_stopping, callback
-        self.show_progress = progress if trainer.ranks.rank == 0 else False
-        self.history = History(loss=[])
-        self.sums: Array | float = 0.0  # of the metrics, over this epoch's samples so far
-        self.best_score = math.inf
-        self.best_weights: Array | None = None
-        self.stopped = False
+        self.show_progress = progress if self.ranks.rank == 0 else False
+        self.state = RunState()
 
-    def on_samples(self, samples: Samples) -> History:
-        trainer, batch = self.trainer, self.recipe.batch_size
-        trainer.load(samples, batch)
+    def train(self, data: Samples | Batches) -> History:
+        judging = {"validation": _arrays(self.validation), "early_stopping": self.early_stopping}
+        self.ranks.same(**judging)
+        if self.keeper:
+            options = {k: v for k, v in vars(self.recipe).items() if k != "threads"}
+            self.state = self.keeper.begin(self._identity(data) | judging | options) or self.state
+        try:
+            self._on_samples(data) if isinstance(data, Samples) else self._on_batches(data)
+            self.trainer.check_weights()
+        except KeyboardInterrupt:
+            with interrupt_held():
+                self._save()
+            raise
+        with interrupt_held():
+            if self.state.best:
+                self.trainer.store.flat[...] = self.state.best.flat
+                self.trainer.store.changed()
+            self._save()
+        return self.state.history
+
+    def _identity(self, data: Samples | Batches) -> dict[str, object]:
+        """Batches that are made on demand are known only by their number."""
+        if isinstance(data, Samples):
+            return {"x": data.x, "y": data.y, "sample_weight": data.weights}
+        if isinstance(data, list | tuple):
+            return {"x": [_arrays(self._checked(*numbered)) for numbered in enumerate(data)]}
+        return {"x": f"{len(data)} batches" if isinstance(data, Sized) else "batches"}
+
+    def _on_samples(self, samples: Samples) -> None:
+        trainer, state, batch = self.trainer, self.state, self.recipe.batch_size
+        self._load(samples, batch)
+        state.scoring = samples.objective.scoring
         per_epoch = trainer.steps_per_epoch
         last = self.recipe.epochs * per_epoch
         # With nothing to do between epochs, one native call may run through many of them.
-        pauses = bool(self.validation or self.early_stopping or self.callback)
-        progress = Progress(self.show_progress, self.recipe.epochs, last, trainer.step)
-        try:
-            while trainer.step < last and not self.stopped:
-                stop = (self.history.epochs + 1) * per_epoch if pauses else last
-                steps = min(trainer.ranks.agree(trainer.pace.steps), stop - trainer.step)
+        pauses = self.ranks.agree(bool(self.validation or self.early_stopping or self.callback))
+        with closing(Progress(self.show_progress, self.recipe.epochs, last, trainer.step)) as bar:
+            self._end_epoch()
+            while trainer.step < last and not state.stopped:
+                stop = (state.history.epochs + 1) * per_epoch if pauses else last
+                steps = min(self.ranks.agree(trainer.pace.steps), stop - trainer.step)
                 with interrupt_held():
                     began = perf_counter()
                     records = trainer.advance(steps)
-                    records[0] += self.sums
-                    ended = trainer.step // per_epoch - self.history.epochs
-                    self.sums = records[ended] if ended < len(records) else 0.0
+                    records[0] += state.sums
+                    ended = trainer.step // per_epoch - state.history.epochs
+                    state.sums = records[ended] if ended < len(records) else np.zeros(1)
                     trainer.pace.took(steps, perf_counter() - began)
-                    self._note(records[:ended], len(samples))
-                if ended and pauses:
-                    self._end_epoch()
-                self._show(progress, trainer.step % per_epoch * batch)
-            return self._finish()
-        finally:
-            progress.close()
+                    if ended:
+                        self._note(records[:ended], len(samples))
+                self._end_epoch()
+                self._report(bar, trainer.step % per_epoch * batch)
 
-    def on_batches(self, batches: Batches) -> History:
-        trainer, epochs = self.trainer, self.recipe.epochs
+    def _on_batches(self, batches: Batches) -> None:
+        trainer, state, epochs = self.trainer, self.state, self.recipe.epochs
         if epochs > 1 and isinstance(batches, Iterator):
             raise ValueError(
                 "a generator of batches runs out after one epoch; pass a list, or an object whose "
@@ -83,81 +115,117 @@ class Run:
             raise ValueError(
                 "a schedule must know the length of an epoch: give the batches a __len__"
             )
-        progress = Progress(self.show_progress, epochs, per_epoch and per_epoch * epochs, 0)
-        try:
-            while self.history.epochs < epochs and not self.stopped:
-                seen, self.sums = 0, 0.0
-                for number, batch in enumerate(batches):
-                    samples = self._checked(number, batch)
-                    with interrupt_held():
-                        trainer.load(samples, len(samples), lambda steps: steps / (per_epoch or 1))
-                        self.sums += trainer.advance(1)[0]
-                        trainer.check_weights()
-                    seen += len(samples)
-                    self._show(progress, seen)
-                if not seen:
-                    raise ValueError(f"there were no batches in epoch {self.history.epochs + 1}")
-                self._note(np.atleast_2d(self.sums), seen)
+        if self.keeper:
+            with interrupt_held():
+                self.keeper.restore(trainer)
+        steps = per_epoch and per_epoch * epochs
+        with closing(Progress(self.show_progress, epochs, steps, trainer.step)) as bar:
+            self._end_epoch()
+            while state.history.epochs < epochs and not state.stopped:
+                for number, batch in islice(enumerate(batches), state.batches, None):
+                    self._take(self._checked(number, batch), per_epoch or 1)
+                    self._report(bar, state.seen)
+                if not state.seen:
+                    raise ValueError(f"there were no batches in epoch {state.history.epochs + 1}")
+                with interrupt_held():
+                    self._note(state.sums[None], state.seen)
+                    state.sums, state.batches, state.seen = np.zeros(1), 0, 0
                 self._end_epoch()
-                self._show(progress, 0)
-            return self._finish()
-        finally:
-            progress.close()
+                self._report(bar, 0)
+
+    def _take(self, samples: Samples, per_epoch: int) -> None:
+        trainer, state = self.trainer, self.state
+        if not trainer.step:
+            state.scoring = samples.objective.scoring
+        samples = replace(samples, objective=replace(samples.objective, scoring=state.scoring))
+        self._load(samples, len(samples), lambda steps: steps / per_epoch, state.room)
+        with interrupt_held():
+            state.sums = state.sums + trainer.advance(1)[0]
+            state.batches, state.seen = state.batches + 1, state.seen + len(samples)
+            state.room = trainer.workspace.executable.batch
+            trainer.check_weights()
+
+    def _load(self, samples: Samples, *arguments: Any) -> None:
+        first = self.trainer.memory is None
+        self.trainer.load(samples, *arguments)
+        if first and self.early_stopping:
+            check_monitor(self.early_stopping, samples, self.validation)
+        if first and self.keeper:
+            with interrupt_held():
+                self.keeper.restore(self.trainer)
 
     def _checked(self, number: int, batch: tuple[Any, ...]) -> Samples:
-        if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
+        if not isinstance(batch, tuple | list) or len(batch) not in (2, 3) or not np.ndim(batch[0]):
             raise ValueError(
                 "y is missing; without it, x must yield (x, y) or (x, y, weights) batches"
             )
         try:
-            samples = as_samples(self.trainer.architecture, *batch)
+            return as_samples(self.trainer.architecture, *batch)
         except ValueError as error:
             raise ValueError(f"batch {number}: {error}") from None
-        if not self.trainer.step:  # the first batch settles whether there is an accuracy
-            self._scoring = samples.objective.scoring
-        return replace(samples, objective=replace(samples.objective, scoring=self._scoring))
 
     def _note(self, records: Array, samples: int) -> None:
-        for name, values in metrics(self.trainer.graph, records, samples).items():
-            self.history.setdefault(name, []).extend(values)
+        for name, values in self._means(records, samples).items():
+            self.state.history.setdefault(name, []).extend(values)
+        self.state.due = "validation"
+
+    def _means(self, records: Array, samples: int) -> dict[str, list[float]]:
+        graph = self.trainer.architecture.graph(Objective(scoring=self.state.scoring), False)
+        return metrics(graph, records, samples)
 
     def _end_epoch(self) -> None:
-        history = self.history
-        if self.validation:
-            self.trainer.check_weights()
-            scores = self.inference.evaluate(self.validation, self.recipe.threads)
-            history.add({f"val_{name}": value for name, value in scores.items()})
-        latest = {name: values[-1] for name, values in history.items()}
-        if stopping := self.early_stopping:
-            if stopping.monitor not in latest:
-                raise ValueError(
-                    f"cannot stop on {stopping.monitor!r}; there is {', '.join(latest)}"
-                )
-            score = latest[stopping.monitor] * (-1 if "accuracy" in stopping.monitor else 1)
-            if score < self.best_score - stopping.min_delta or history.best_epoch is None:
-                self.best_score, history.best_epoch = score, history.epochs
-                self.best_weights = self.trainer.store.flat.copy()
-            self.stopped = history.epochs - history.best_epoch >= stopping.patience
-        if self.callback:
-            weights = self.trainer.store.version
-            wish = self.callback(history.epochs, latest)
-            self.stopped |= isinstance(wish, bool | np.bool_) and bool(wish)
-            if self.trainer.store.version is not weights:
+        state, history, store = self.state, self.state.history, self.trainer.store
+        if state.due == "validation":
+            scores = self._validate(self.validation) if self.validation else {}
+            with interrupt_held():
+                history.add({f"val_{name}": value for name, value in scores.items()})
+                if self.early_stopping:
+                    self._keep_if_best(self.early_stopping)
+                state.due = "callback"
+        if state.due == "callback":
+            weights, latest = store.version, history.latest()
+            state.due = "training"
+            wish = self.callback(history.epochs, latest) if self.callback else None
+            state.stopped |= isinstance(wish, bool | np.bool_) and bool(wish)
+            if store.version is not weights:
                 self.trainer.forget_copy()
-        self.stopped = self.trainer.ranks.agree(self.stopped)
+            state.stopped = self.ranks.agree(state.stopped)
 
-    def _show(self, progress: Progress, seen: int) -> None:
-        if not progress.shown:
-            return
-        values = {name: series[-1] for name, series in self.history.items() if series}
-        if seen:
-            running = metrics(self.trainer.graph, np.atleast_2d(self.sums), seen)
-            values |= {name: series[0] for name, series in running.items()}
-        progress.update(self.trainer.step, self.history.epochs + bool(seen), values)
-
-    def _finish(self) -> History:
+    def _validate(self, samples: Samples) -> dict[str, float]:
         self.trainer.check_weights()
-        if self.best_weights is not None:
-            self.trainer.store.flat[...] = self.best_weights
-            self.trainer.store.changed()
-        return self.history
+        threads = self.recipe.threads
+        return self.ranks.average(lambda part: self.inference.evaluate(part, threads), samples)
+
+    def _keep_if_best(self, rule: EarlyStopping) -> None:
+        state, history = self.state, self.state.history
+
+        def badness(epoch: int) -> float:
+            value = history[rule.monitor][epoch - 1]
+            return (
+                math.inf if math.isnan(value) else -value if "accuracy" in rule.monitor else value
+            )
+
+        best = history.best_epoch
+        if best is None or badness(history.epochs) < badness(best) - rule.min_delta:
+            self.trainer.check_weights()
+            state.best = state.best or self.trainer.architecture.empty_store()
+            state.best.flat[...] = self.trainer.store.flat
+            best = history.best_epoch = history.epochs
+        state.stopped = history.epochs - best >= rule.patience
+
+    def _report(self, bar: Progress, seen: int) -> None:
+        state = self.state
+        if self.keeper:
+            self.keeper.save_if_due(self.trainer, state)
+        if bar.shown:
+            running = self._means(state.sums[None], seen) if seen else {}
+            values = state.history.latest() | {name: mean for name, (mean,) in running.items()}
+            bar.update(self.trainer.step, state.history.epochs + bool(seen), values)
+
+    def _save(self) -> None:
+        if self.keeper:
+            self.keeper.save(self.trainer, self.state)
+
+
+def _arrays(samples: Samples | None) -> Sequence[Array | None] | None:
+    return (samples.x, samples.y, samples.weights, samples.rows) if samples else None

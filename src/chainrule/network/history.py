@@ -20,6 +20,9 @@ class History(dict[str, list[float]]):
     def epochs(self) -> int:
         return len(self.get("loss", ()))
 
+    def latest(self) -> dict[str, float]:
+        return {name: values[-1] for name, values in self.items() if values}
+
     def add(self, values: dict[str, float]) -> None:
         for name, value in values.items():
             self.setdefault(name, []).append(value)
@@ -30,7 +33,7 @@ class History(dict[str, list[float]]):
             from matplotlib import pyplot
             from matplotlib.ticker import MaxNLocator
         except ImportError as error:
-            raise ImportError('plotting needs matplotlib: pip install "chainrule[plot]"') from error
+            raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
         names = [name for name in self if not name.startswith("val_")]
         size = 4.5 * len(names), 3.4
         figure, panels = pyplot.subplots(1, len(names), figsize=size, squeeze=False, layout="tight")

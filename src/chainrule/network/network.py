@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import ArrayLike, DTypeLike
 
@@ -16,8 +15,10 @@ from ..nn.checks import whole
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
-from . import options
+from . import files, options
 from .architecture import Architecture
+from .checkpoint import Checkpoint, Keeper
+from .files.disk import FilePath
 from .fitting import Batches, Callback, Run
 from .graph import Objective
 from .history import History
@@ -40,6 +41,8 @@ class BaseNetwork:
     ``None`` draws one.
     """
 
+    _seed_is_drawn = False  # if so, resuming takes the checkpoint's seed in its place
+
     def __init__(
         self,
         layers: Sequence[Layer],
@@ -50,6 +53,7 @@ class BaseNetwork:
         dtype: DTypeLike = "float32",
     ) -> None:
         architecture = Architecture(layers, input_shape, loss, dtype)
+        self._seed_is_drawn = seed is None
         seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
         self._adopt(architecture, architecture.initial_store(seed), seed, 0)
 
@@ -118,6 +122,8 @@ class BaseNetwork:
         augment: Augment | None = None,
         threads: int | None = None,
         progress: bool | None = None,
+        checkpoint: FilePath | Checkpoint | None = None,
+        resume: bool = False,
         comm: Any = None,
     ) -> History:
         """Train from the present weights, with a fresh optimizer (by default ``Adam(1e-3)``).
@@ -135,38 +141,44 @@ class BaseNetwork:
             frozen: names of parameters to leave alone; ``"K*"`` matches several.
             threads: by default, as many of the allowed cores as the work can use.
             progress: by default, a bar is shown on a terminal or in a notebook.
+            checkpoint: a file to save to as training goes, on Ctrl-C, and at the end.
+            resume: go on from the checkpoint if there is one, with the same data and options.
             comm: an mpi4py communicator whose ranks share each batch.
         """
-        architecture = self.architecture
-        batches = y is None and isinstance(x, Iterable) and not hasattr(x, "shape")
-        if batches and sample_weight is not None:
-            raise ValueError("give the weights with each batch, as (x, y, weights)")
-        samples = None if batches else as_samples(architecture, x, y, sample_weight)  # type: ignore[arg-type]
-        samples, held_out = options.hold_out(architecture, samples, validation, self.seed)
-        recipe = Recipe(
-            optimizer=Adam() if optimizer is None else optimizer,
-            epochs=epochs,
-            batch_size=batch_size,
-            shuffle=shuffle,
-            threads=check_threads(threads),
-            clip_norm=clip_norm,
-            class_weights=options.class_weights(architecture, class_weight, samples),
-            label_smoothing=label_smoothing,
-            frozen=options.frozen_names(architecture, frozen),
-            augment=augment,
-        )
-        options.check_recipe(architecture, recipe)
-        trainer = Trainer(architecture, self.store, recipe, self.next_seed, Ranks(comm))
-        stopping = options.stopping_rule(early_stopping, held_out is not None)
-        run = Run(trainer, self._inference, held_out, stopping, callback, progress)
-        try:
-            return run.on_samples(samples) if samples else run.on_batches(x)  # type: ignore[arg-type]
-        finally:
-            self.steps_trained += trainer.step
+        with Ranks(comm) as ranks:
+            architecture, keeper = self.architecture, None
+            options.check_watchers(callback, progress)
+            seed, steps = ranks.agree((self.seed, self.steps_trained))
+            if wanted := ranks.agree(options.as_checkpoint(checkpoint, resume)):
+                keeper = Keeper(wanted, architecture, ranks, resume)
+                seed, steps = keeper.origin(seed, steps, any_seed=self._seed_is_drawn)
+            samples = options.given_samples(architecture, x, y, sample_weight)
+            samples, held_out = options.hold_out(architecture, samples, validation, seed)
+            recipe = Recipe(
+                optimizer=Adam() if optimizer is None else optimizer,
+                epochs=epochs,
+                batch_size=batch_size,
+                shuffle=shuffle,
+                threads=check_threads(threads),
+                clip_norm=clip_norm,
+                class_weights=options.class_weights(architecture, class_weight, samples),
+                label_smoothing=label_smoothing,
+                frozen=options.frozen_names(architecture, frozen),
+                augment=augment,
+            )
+            options.check_recipe(architecture, recipe)
+            stopping = options.stopping_rule(early_stopping, held_out is not None)
+            trainer = Trainer(architecture, self.store, recipe, run_seed(seed, steps), ranks)
+            run = Run(trainer, self._inference, held_out, stopping, callback, progress, keeper)
+            try:
+                return run.train(samples or cast(Batches, x))
+            finally:
+                if trainer.step:
+                    self.seed, self.steps_trained = seed, steps + trainer.step
 
     @property
     def next_seed(self) -> int:
-        """Decides the shuffling and dropout of the next ``fit``, and the dropout of ``gradients``."""
+        """Decides the shuffling and dropout of the next ``fit`` or ``gradients``."""
         return run_seed(self.seed, self.steps_trained)
 
     def predict(self, x: ArrayLike, *, threads: int | None = None) -> Array:
@@ -218,11 +230,9 @@ class BaseNetwork:
         trainer.load(as_samples(self.architecture, x, y), batch_size)
         return profile(trainer)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the architecture and weights to one safetensors file, for ``chainrule.load``."""
-        from .files import write
-
-        write(self, path)
+        files.write(self, path)
 
     def summary(self) -> Text:
         """A table of each layer's output shape, parameters and multiply-adds for one sample."""

@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..nn.checks import number, whole
+from ..nn.checks import flag, number, whole
 from ..nn.losses import BinaryCrossEntropy, CrossEntropy
 from .architecture import Architecture
+from .checkpoint import Checkpoint
+from .files.disk import FilePath
 from .recipe import EarlyStopping, Recipe
 from .samples import Samples, as_numbers, as_samples
 from .splits import split_rows
@@ -21,10 +23,22 @@ ClassWeight: TypeAlias = Literal["balanced"] | Mapping[int, float] | ArrayLike
 Validation: TypeAlias = float | tuple[Any, ...]
 
 
+def given_samples(
+    architecture: Architecture, x: Any, y: ArrayLike | None, weights: ArrayLike | None
+) -> Samples | None:
+    """None if ``x`` is an iterable of batches."""
+    if y is not None or not isinstance(x, Iterable) or hasattr(x, "shape"):
+        return as_samples(architecture, x, cast(ArrayLike, y), weights)
+    if weights is not None:
+        raise ValueError("give the weights with each batch, as (x, y, weights)")
+    return None
+
+
 def frozen_names(architecture: Architecture, patterns: str | Iterable[str]) -> frozenset[str]:
     names = [tensor.name for tensor in architecture.forward.parameters]
     frozen: set[str] = set()
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    single = isinstance(patterns, str) or not isinstance(patterns, Iterable)
+    for pattern in [patterns] if single else patterns:
         matches = [name for name in names if fnmatchcase(name, str(pattern))]
         if not matches:
             raise ValueError(f"cannot freeze {pattern!r}; the parameters are {', '.join(names)}")
@@ -107,3 +121,27 @@ def stopping_rule(wanted: int | EarlyStopping | None, validates: bool) -> EarlyS
     if wanted.monitor.startswith("val_") and not validates:
         raise ValueError("early stopping needs data to judge by: pass validation=0.1, or (x, y)")
     return wanted
+
+
+def check_monitor(rule: EarlyStopping, training: Samples, validation: Samples | None) -> None:
+    names = [
+        prefix + name
+        for prefix, samples in (("", training), ("val_", validation))
+        if samples
+        for name in ("loss", "accuracy")[: 2 if samples.objective.scoring else 1]
+    ]
+    if rule.monitor not in names:
+        raise ValueError(f"cannot stop on {rule.monitor!r}; there is {', '.join(names)}")
+
+
+def check_watchers(callback: object, progress: object) -> None:
+    if callback is not None and not callable(callback):
+        raise TypeError(f"callback must be a function of (epoch, metrics), not {callback!r}")
+    if progress is not None:
+        flag("progress", progress)
+
+
+def as_checkpoint(wanted: FilePath | Checkpoint | None, resume: bool) -> Checkpoint | None:
+    if flag("resume", resume) and wanted is None:
+        raise ValueError("resume=True needs the file to go on from: pass checkpoint=PATH")
+    return wanted if wanted is None or isinstance(wanted, Checkpoint) else Checkpoint(wanted)

@@ -13,7 +13,7 @@ from .samples import as_numbers
 
 
 class Parameters(Mapping[str, Array]):
-    """Reading gives a read-only copy, so an edit in place raises and is never lost. Assign instead."""
+    """Reading gives a read-only copy, so an edit in place raises and is never lost."""
 
     def __init__(self, store: Store, tensors: Sequence[Tensor]) -> None:
         self._store = store

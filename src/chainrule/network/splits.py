@@ -19,11 +19,15 @@ def split_rows(
     if samples < 2:
         raise ValueError("holding samples out needs at least two of them")
     order = np.random.default_rng(seed).permutation(samples)
-    if classes is not None:
-        order = order[np.argsort(classes[order], kind="stable")]
-        _, starts, sizes = np.unique(classes[order], return_index=True, return_counts=True)
-        # A sample's place within its class, from 0 to 1. The last of a class comes after all others.
-        rank, size = np.arange(samples) - np.repeat(starts, sizes), np.repeat(sizes, sizes)
-        order = order[np.argsort((rank + 0.5) / size + (rank == size - 1), kind="stable")]
     held = min(samples - 1, max(1, round(fraction * samples)))
+    if classes is not None:
+        _, kind, sizes = np.unique(classes[order], return_inverse=True, return_counts=True)
+        rank = np.empty(samples, np.int64)  # a sample's place within its class
+        rank[np.argsort(kind, kind="stable")] = np.arange(samples) - np.repeat(
+            sizes.cumsum() - sizes, sizes
+        )
+        # Samples are taken from whichever class is furthest short of its share.
+        shortfall = np.where(rank + 1 < sizes[kind], fraction * sizes[kind] - rank, -np.inf)
+        order = order[np.argsort(-shortfall, kind="stable")]
+        held = max(1, min(held, samples - len(sizes)))
     return np.sort(order[held:]), np.sort(order[:held])

@@ -18,7 +18,7 @@ Settings: TypeAlias = dict[str, Floats | float]
 
 
 def setting(name: str) -> Expr:
-    """A number that is handed to the compiled code at each step, so changing it compiles nothing."""
+    """A number handed to the compiled code at each step, so a new value compiles nothing."""
     return Tensor(name, ())[()]
 
 
@@ -46,7 +46,7 @@ class Update:
 
 @dataclass(frozen=True)
 class Optimizer(ABC):
-    """``lr`` is a number or a schedule. ``weight_decay`` adds that share of a weight to its gradient."""
+    """``lr`` is a number or a schedule. ``weight_decay`` times a weight joins its gradient."""
 
     lr: float | Schedule = 1e-3
     _: KW_ONLY

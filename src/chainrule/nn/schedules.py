@@ -28,7 +28,8 @@ def check_rate(lr: object) -> None:
 
 def _ease(start: float, end: float, progress: Floats) -> Floats:
     """Half a cosine wave from ``start`` to ``end`` as ``progress`` goes from 0 to 1."""
-    return end + (start - end) * (1 + np.cos(np.pi * np.clip(progress, 0, 1))) / 2
+    wave: Floats = np.cos(np.pi * np.clip(progress, 0, 1))
+    return end + (start - end) * (1 + wave) / 2
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class _Writer:
 
     def _recording(self, recording: Recording, mode: str) -> JSON:
         steps = [
-            step | {"apply": [self.part(*inner, (mode,)) for inner in step["apply"]]}
+            step | {"apply": [self.part(layer, at, (mode,)) for layer, at in step["apply"]]}
             if "apply" in step
             else step
             for step in recording.steps

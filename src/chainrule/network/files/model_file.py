@@ -122,7 +122,7 @@ def _opened(path: FilePath) -> Iterator[tuple[Any, dict[str, str]]]:
     with open(path, "rb") as raw:  # Python's own errors name the file and the cause
         starts_right = raw.read(9)[8:] in (b"{", b"")
     try:
-        file = safe_open(name, "np")
+        file: Any = safe_open(name, "np")
     except SafetensorError as error:
         problem = "is cut short or damaged" if starts_right else "is not a chainrule model"
         raise ModelFileError(f"{name} {problem} ({str(error)[:200]})") from None

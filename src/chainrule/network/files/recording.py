@@ -20,7 +20,7 @@ Place: TypeAlias = tuple[int, ...]  # a layer's path in the network; the loss ha
 
 @dataclass
 class Recording:
-    """In a step ``{"apply": ...}``, inner layers stand as (layer, place) until they are described."""
+    """In an ``"apply"`` step, inner layers stand as (layer, place) until they are described."""
 
     takes: list[Tensor]
     steps: list[dict[str, JSON]] = field(default_factory=list)

@@ -11,7 +11,7 @@ from ..layer import Layer, Scope
 
 @dataclass(frozen=True)
 class Dropout(Layer):
-    """In training, zeroes a share ``rate`` of the values and scales up the rest to make up for it."""
+    """In training, zeroes a share ``rate`` of the values and scales up the rest to match."""
 
     rate: float
 
