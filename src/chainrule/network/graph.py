@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ..equations import Expr, Shape, Tensor, equal, mean, position_of_largest, total
+from ..equations.expressions import ONE
 from ..nn.layer import Layer, Scope
 from ..nn.losses import CrossEntropy, Loss
 
 Scoring: TypeAlias = Literal["largest", "threshold"]
+
+
+class Cost(ABC):
+    """What training minimises, if that is more than the mean loss: a penalty on weights, say.
+
+    Costs with the same equations should be equal, whatever their settings, to share their code.
+    """
+
+    @abstractmethod
+    def forward(self, loss: Expr, weight: Expr, scope: Scope) -> dict[str, Tensor]:
+        """Metrics, from the batch's mean weighted loss and mean weight. ``"loss"`` is minimised."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, float]:
+        """The value of each ``setting`` in the equations."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,7 @@ class Objective:
     sample_weights: bool = False
     class_weights: bool = False
     label_smoothing: float = 0.0
+    cost: Cost | None = None
 
 
 class Graph:
@@ -90,12 +108,13 @@ class Graph:
         each = loss.forward(y, target, scope)
         if not isinstance(each, Tensor) or each.shape or not each.batched:
             raise TypeError(f"{type(loss).__name__} must give one number for each sample")
-        weighted: Expr = each[()]
-        if objective.sample_weights:
-            weighted = given("weight", ())[()] * weighted
+        weight: Expr = given("weight", ())[()] if objective.sample_weights else ONE
         if objective.class_weights:
-            weighted = self._class_weight(scope, truth, exclusive)[()] * weighted
-        self.metrics["loss"] = scope.batch_mean("L", (), lambda: weighted)
+            weight = self._class_weight(scope, truth, exclusive)[()] * weight
+        self.metrics["loss"] = scope.batch_mean("L", (), lambda: weight * each[()])
+        if objective.cost:
+            usual = ONE if weight == ONE else scope.batch_mean("w̄", (), lambda: weight)[()]
+            self.metrics |= objective.cost.forward(self.metrics["loss"][()], usual, scope)
 
         def choice(name: str, of: Tensor) -> Tensor:
             return scope.define(

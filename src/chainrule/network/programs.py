@@ -67,8 +67,19 @@ def evaluation(graph: Graph, feed: Feed) -> Program:
 
 
 @lru_cache(CACHED)
+def scoring(graph: Graph, feed: Feed) -> Program:
+    """Evaluation that also delivers the predictions."""
+    records, results = tuple(graph.metrics.values()), (graph.output,)
+    equations = economise(graph.equations, records + results, feed.batch, learning=False)
+    return Program(
+        tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results
+    )
+
+
+@lru_cache(CACHED)
 def gradients(graph: Graph, feed: Feed) -> Program:
-    records, results = (graph.metrics["loss"],), tuple(map(gradient_of, graph.learned))
+    records = tuple(tensor for name, tensor in graph.metrics.items() if name != "accuracy")
+    results = tuple(map(gradient_of, graph.learned))
     equations = needed_for(records + results, _both_passes(graph, feed.batch))
     return Program(
         tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results

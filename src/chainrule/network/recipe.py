@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..compiler import MAX_THREADS
-from ..nn.checks import number, positive, whole
+from ..nn.checks import flag, number, positive, whole
 from ..nn.optimizers import Adam, Optimizer
 
 
@@ -21,6 +21,7 @@ class Augment:
     shift: int = 0
 
     def __post_init__(self) -> None:
+        flag("flip", self.flip)
         if whole("shift", self.shift, 0) > 1 << 20:
             raise ValueError(f"a shift of {self.shift} pixels is larger than any image")
 
@@ -29,7 +30,7 @@ class Augment:
 class EarlyStopping:
     """Stop after ``patience`` epochs that better ``monitor`` by no more than ``min_delta``.
 
-    However training ends, the weights of the best epoch are put back.
+    When ``fit`` returns, the weights of the best epoch are put back.
     """
 
     patience: int = 5
@@ -38,6 +39,8 @@ class EarlyStopping:
 
     def __post_init__(self) -> None:
         whole("patience", self.patience)
+        if not isinstance(self.monitor, str):
+            raise TypeError(f"monitor must be a name such as 'val_loss', not {self.monitor!r}")
         number("min_delta", self.min_delta, 0)
 
 
@@ -61,6 +64,7 @@ class Recipe:
             raise TypeError(f"optimizer must be one such as Adam(1e-3), not {self.optimizer!r}")
         if not isinstance(self.augment, Augment | None):
             raise TypeError(f"augment must be an Augment(flip, shift), not {self.augment!r}")
+        flag("shuffle", self.shuffle)
         whole("epochs", self.epochs, 0)
         whole("batch_size", self.batch_size)
         number("label_smoothing", self.label_smoothing, 0, 1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +20,10 @@ _PIECE = 1 << 20  # elements checked at once, so that a check needs little memor
 
 @dataclass(frozen=True)
 class Samples:
-    """Inputs and targets that fit a network. Only ``rows`` of them are used, if that is given."""
+    """Inputs and targets that fit a network. Only ``rows`` of them are used, if that is given.
+
+    For training, ``rows`` may have two axes: an order for each pass.
+    """
 
     x: Array
     y: Array
@@ -29,7 +32,7 @@ class Samples:
     rows: Array | None = None
 
     def __len__(self) -> int:
-        return len(self.x if self.rows is None else self.rows)
+        return len(self.x) if self.rows is None else self.rows.shape[-1]
 
     def subset(self, rows: Array) -> Samples:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
@@ -130,14 +133,14 @@ def _as_targets(architecture: Architecture, y: ArrayLike, samples: int) -> tuple
             f"y has shape {array.shape} but the network gives {_rows_of(shape)}{advice}"
         )
     scoring: Scoring | None = None
+    squashed = isinstance(architecture.layers[-1], Sigmoid | Softmax) and len(shape) == 1
     if exclusive or isinstance(loss, BinaryCrossEntropy):
         _refuse("y", targets, "is not a probability from 0 to 1", lambda v: (v < 0) | (v > 1))
         scoring = "largest" if exclusive else "threshold"
-    elif isinstance(architecture.layers[-1], Sigmoid | Softmax) and len(shape) == 1:
+    elif squashed and _first(targets, lambda v: (v != 0) & (v != 1)) is None:
         # The textbook classifier: sigmoid outputs under squared error, with targets of 0 and 1.
-        if _first(targets, lambda v: (v != 0) & (v != 1)) is None:
-            one_hot = shape[0] > 1 and _first(targets, lambda v: v.sum(axis=-1) != 1) is None
-            scoring = "largest" if one_hot else "threshold"
+        one_hot = shape[0] > 1 and _first(targets, lambda v: v.sum(axis=-1) != 1) is None
+        scoring = "largest" if one_hot else "threshold"
     if exclusive and (
         found := _first(targets, lambda v: abs(v.sum(axis=-1, dtype=float) - 1) > 1e-3)
     ):
@@ -158,10 +161,16 @@ def _rows_of(shape: Shape) -> str:
     return f"({', '.join(['samples', *map(str, shape)])}{'' if shape else ','})"
 
 
+def pieces(array: Array) -> Iterator[tuple[int, Array]]:
+    """A few rows at a time, each with the number of its first."""
+    array = np.atleast_1d(array)
+    step = max(1, _PIECE // max(1, array[:1].size))
+    return ((start, array[start : start + step]) for start in range(0, len(array), step))
+
+
 def _first(array: Array, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
-    step = max(1, _PIECE // max(1, array[0].size))
-    for start in range(0, len(array), step):
-        found = test(array[start : start + step])
+    for start, piece in pieces(array):
+        found = test(piece)
         if found.any():
             sample, *rest = map(int, np.unravel_index(found.argmax(), found.shape))
             return start + sample, *rest

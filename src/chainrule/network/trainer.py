@@ -1,4 +1,4 @@
-"""Takes steps of gradient descent in compiled code, and keeps the optimizer's memory between them."""
+"""Takes steps of gradient descent in compiled code, and keeps the optimizer's memory."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from ..compiler import Array, Outcome, Store, Workspace, compile_program
+from ..compiler.planning.tasks import Exchange
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
 from ..nn.schedules import rates
@@ -47,7 +48,7 @@ class Trainer:
         ranks: Ranks | None = None,
         timed: bool = False,
     ) -> None:
-        self.architecture, self.store, self.recipe, self.seed = architecture, store, recipe, seed
+        self.architecture, self.store, self.recipe = architecture, store, recipe
         self.ranks, self.timed = ranks or Ranks(), timed
         self.step = 0  # how many have been taken
         self.memory: Store | None = None  # the optimizer's; made by the first load
@@ -55,6 +56,15 @@ class Trainer:
         self._workspace: Workspace | None = None
         self._copies: list[Array] = []
         self._copied_at: int | None = None
+        self._version: object = None  # of the store, as the last step left it
+        self.ranks.same(
+            layers=architecture.layers,
+            input_shape=architecture.input_shape,
+            loss=architecture.loss,
+            dtype=architecture.dtype,
+            **{name: value for name, value in vars(recipe).items() if name != "threads"},
+        )
+        self.seed = self.ranks.agree(seed)
 
     @property
     def workspace(self) -> Workspace:
@@ -62,9 +72,15 @@ class Trainer:
             raise RuntimeError("load samples first")
         return self._workspace
 
-    def load(self, samples: Samples, batch_size: int, clock: Clock | None = None) -> None:
-        """Go on with these samples. Unless a ``clock`` says otherwise, each pass is an epoch."""
+    def load(
+        self, samples: Samples, batch_size: int, clock: Clock | None = None, room: int = 1
+    ) -> None:
+        """Go on with these samples. Unless a ``clock`` says otherwise, each pass is an epoch.
+
+        The code is compiled for batches of at least ``room``, so that other sizes can share it.
+        """
         recipe, ranks = self.recipe, self.ranks
+        ranks.same(x=samples.x, y=samples.y, sample_weight=samples.weights, rows=samples.rows)
         objective = replace(
             samples.objective,
             class_weights=recipe.class_weights is not None,
@@ -73,7 +89,7 @@ class Trainer:
         self.graph = self.architecture.graph(objective, True, recipe.frozen)
         sources, arrays = samples.sources(self.graph, augmented=recipe.augment is not None)
         self._samples, self._batch = len(samples), min(int(batch_size), len(samples))
-        capacity = -(-self._batch // ranks.size)
+        capacity = max(room, -(-self._batch // ranks.size))
         if self._workspace:  # code for a larger batch serves for a smaller one
             capacity = max(capacity, self._workspace.executable.batch)
         feed = Feed(sources, self.architecture.dtype, capacity)
@@ -91,6 +107,10 @@ class Trainer:
             if recipe.augment:
                 self._workspace.augment(recipe.augment.flip, int(recipe.augment.shift))
             self.pace = Pace(self._workspace)
+            self._step_cycles = ranks.agree(executable.plan.cycles)
+            if ranks.size > 1:
+                ranks.same(threads_and_kind_of_processor=_exchanges(self._workspace))
+        self._cost_settings = objective.cost.settings() if objective.cost else {}
         self.workspace.feed(
             arrays,
             self._batch,
@@ -105,7 +125,12 @@ class Trainer:
 
     def advance(self, steps: int) -> Array:
         """Returns the sums of the graph's metrics over the samples, a row for each pass touched."""
-        cycles = (self.step - (self._copied_at or 0)) * self.workspace.plan.cycles
+        edited = self.store.version is not self._version
+        if self.ranks.begin_steps(
+            range(self.step, self.step + steps), self.workspace.stores, edited
+        ):
+            self.forget_copy()
+        cycles = (self.step - (self._copied_at or 0)) * self._step_cycles
         if self._copied_at is None or cycles > CYCLES_BETWEEN_COPIES * self._size:
             self.check_weights()
             stores = self.workspace.stores
@@ -120,9 +145,15 @@ class Trainer:
         return outcome.records
 
     def check_weights(self) -> None:
-        """Weights can overflow a step before the loss shows it, so call this after the last step."""
+        """Weights can overflow a step before the loss shows it, so call this after the last."""
         if self._copied_at is not None and not self._is_finite():
             raise self._step_back(self.step, "the weights are")
+
+    def release(self) -> None:
+        """Let go of the samples. The next call must be ``load``."""
+        self.forget_copy()
+        if self._workspace:
+            self._workspace.release()
 
     def forget_copy(self) -> None:
         """Call this if the weights were set from outside: the steps so far cannot be replayed."""
@@ -145,13 +176,17 @@ class Trainer:
             counts = np.minimum(self._batch, self._samples - starts)
         lr = rates(recipe.optimizer.lr, self._clock(numbers), recipe.epochs)
         values = recipe.optimizer.settings(lr, numbers + 1) | {MAX_NORM: recipe.clip_norm or 0.0}
-        values |= batch_settings(program, self.seed, numbers, counts)
+        values |= batch_settings(program, self.seed, numbers, counts) | self._cost_settings
         table = np.empty((steps, len(program.settings)), program.dtype)
         with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
             for column, tensor in enumerate(program.settings):
                 table[:, column] = values[tensor.name]
-        outcome = self.workspace.run(position, steps, table)
-        self.step += steps
+        try:
+            outcome = self.workspace.run(position, steps, table)
+        except BaseException as error:
+            self.ranks.abandon_steps(error)
+            raise
+        self.step, self._version = self.step + steps, self.store.version
         return outcome
 
     def _step_back(self, failed: int, what: str) -> Diverged:
@@ -173,3 +208,9 @@ class Trainer:
             "targets to about ±1, or clip the gradient.",
             failed + 1,
         )
+
+
+def _exchanges(workspace: Workspace) -> list[list[tuple[str, int]]]:
+    """The buffers of each sum over the ranks. Another processor might lay them out otherwise."""
+    tasks = (task for task in workspace.plan.tasks if isinstance(task, Exchange))
+    return [[(buffer.name, buffer.size) for buffer in task.writes] for task in tasks]
