@@ -1,0 +1,13 @@
+"""Estimators for scikit-learn: stand-ins for its two MLPs, and two that take any layers."""
+
+from importlib.util import find_spec
+
+if find_spec("sklearn") is None:
+    raise ImportError(
+        'chainrule.sklearn needs scikit-learn: pip install ".[sklearn]" in the project\'s folder'
+    )
+
+from .layered import NetworkClassifier, NetworkRegressor
+from .mlp import MLPClassifier, MLPRegressor
+
+__all__ = ["MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor"]

@@ -1,0 +1,137 @@
+"""scikit-learn's rules between epochs: the curves, the learning rate, and when to stop."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from ..compiler import Array
+from ..equations.evaluator import Floats
+from ..facade import Network
+from ..network.samples import Samples
+from .descent import Descent, draw_orders
+from .validation import Validation
+
+if TYPE_CHECKING:
+    from .estimator import Estimator
+
+USUAL_BATCH = 200
+LEAST_RATE = 1e-6  # at which an adaptive rate gives up
+
+
+class Epochs:
+    """One call of ``fit`` or ``partial_fit``. It keeps the estimator's attributes up to date."""
+
+    def __init__(
+        self, model: Estimator, network: Network, descent: Descent, validation: Validation | None
+    ) -> None:
+        self.model, self.network = model, network
+        self.descent, self.validation = descent, validation
+        self.mode = model.learning_rate if model.solver == "sgd" else "constant"
+        self.best_weights: Array | None = None
+        # A warm start carries on with the curves and records that it finds.
+        known = vars(model).get
+        model.n_iter_, model.loss_curve_ = 0, known("loss_curve_", [])
+        model.validation_scores_ = known("validation_scores_") or ([] if validation else None)
+        model.validation_loss_curve_ = known("validation_loss_curve_") or (
+            [] if validation else None
+        )
+        best_loss, best_score = known("best_loss_"), known("best_validation_score_")
+        if model.early_stopping:
+            model.best_loss_ = None
+            model.best_validation_score_ = -np.inf if best_score is None else best_score
+            self.best_weights = network.store.flat.copy()
+        else:
+            model.best_loss_ = np.inf if best_loss is None else best_loss
+            model.best_validation_score_ = None
+
+    def run(self, samples: Samples, random: np.random.RandomState, incremental: bool) -> None:
+        try:
+            ran_out = self._train(samples, random, 1 if incremental else self.model.max_iter)
+            self.descent.check_weights()
+        except KeyboardInterrupt:
+            ran_out = False
+            warnings.warn("Training interrupted by user.", stacklevel=4)
+        finally:
+            self.descent.release(keep_workspace=incremental)
+            if self.best_weights is not None:
+                self.network.store.flat[...] = self.best_weights
+                self.network.store.changed()
+        if ran_out and not incremental:
+            warnings.warn(
+                f"Stochastic Optimizer: Maximum iterations ({self.model.max_iter}) reached while "
+                "the model was still improving. Raise max_iter to go further.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+    def _train(self, samples: Samples, random: np.random.RandomState, epochs: int) -> bool:
+        """True if the epochs ran out before training had settled."""
+        model, rows, count = self.model, samples.rows, len(samples)
+        assert rows is not None
+        batch = USUAL_BATCH if isinstance(model.batch_size, str) else int(model.batch_size)
+        if batch > count and model.batch_size != "auto":
+            warnings.warn(f"batch_size is clipped to the {count} samples", stacklevel=5)
+        shuffles = model.shuffle and batch < count
+        while model.n_iter_ < epochs:
+            # No decision can fall due before so many epochs, so one native call takes them all.
+            safe = (
+                1 if self.validation else model.n_iter_no_change + 1 - model._no_improvement_count
+            )
+            wanted = int(min(safe, epochs - model.n_iter_))
+            orders = draw_orders(rows, wanted, random if shuffles else None)
+            rows, rates = orders[-1], self._rates(len(orders), count)
+            for loss in self.descent.train(self.network, samples, orders, batch, rates):
+                self._note(loss, count)
+            if model._no_improvement_count > model.n_iter_no_change and self._gives_up():
+                return False
+        return True
+
+    def _rates(self, epochs: int, samples: int) -> Floats:
+        model, rates = self.model, np.full(epochs + 1, self.descent.rate or 0.0)
+        if self.mode == "invscaling":
+            seen = model.t_ + samples * np.arange(1.0, epochs + 1)
+            rates[1:] = model.learning_rate_init / (seen + 1) ** model.power_t
+            self.descent.rate = float(rates[-1])
+        return rates
+
+    def _note(self, loss: float, samples: int) -> None:
+        model = self.model
+        model.n_iter_ += 1
+        model.t_ += samples
+        model.loss_ = loss
+        model.loss_curve_.append(loss)
+        if model.verbose:
+            print(f"Iteration {model.n_iter_}, loss = {loss:.8f}")
+        if self.validation:
+            held_out_loss, score = self.validation.measure()
+            model.validation_loss_curve_.append(held_out_loss)
+            model.validation_scores_.append(score)
+            if model.verbose:
+                print(f"Validation score: {score:f}")
+        if model.early_stopping:
+            improved = score >= model.best_validation_score_ + model.tol
+            if score > model.best_validation_score_:
+                model.best_validation_score_ = score
+                self.best_weights = self.network.store.flat.copy()
+        else:
+            improved = loss <= model.best_loss_ - model.tol
+            model.best_loss_ = min(loss, model.best_loss_)
+        model._no_improvement_count = 0 if improved else model._no_improvement_count + 1
+
+    def _gives_up(self) -> bool:
+        """Progress has stalled: stop, or go on at a fifth of an adaptive rate."""
+        model, rate = self.model, self.descent.rate or 0.0
+        stops = self.mode != "adaptive" or rate <= LEAST_RATE
+        if not stops:
+            self.descent.rate, model._no_improvement_count = rate / 5, 0
+        if model.verbose:
+            print(
+                f"{'Validation score' if model.early_stopping else 'Training loss'} gained less "
+                f"than tol={model.tol:g} in each of over {model.n_iter_no_change} epochs.",
+                "Stopping." if stops else f"The learning rate is now {rate / 5:g}.",
+            )
+        return stops

@@ -1,0 +1,173 @@
+"""Stand-ins for ``sklearn.neural_network.MLPClassifier`` and ``MLPRegressor``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from functools import lru_cache
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from ..facade import Network
+from ..network.architecture import Architecture
+from ..nn.layer import Layer
+from ..nn.layers import Dense, Dropout, ReLU, Sigmoid, Softmax, Tanh
+from .classifier import Classifier
+from .estimator import Estimator, Head
+from .formulas import Exp
+from .regressor import Regressor
+
+ACTIVATIONS: dict[str, tuple[Layer, ...]] = {
+    "identity": (),
+    "logistic": (Sigmoid(),),
+    "tanh": (Tanh(),),
+    "relu": (ReLU(),),
+    "softmax": (Softmax(),),
+    "exp": (Exp(),),
+}
+
+
+@lru_cache(64)
+def _architecture(
+    inputs: int, hidden: tuple[int, ...], activation: str, dropout: float, head: Head, dtype: str
+) -> Architecture:
+    """Remembered, because writing the equations out takes as long as a small fit."""
+    after = (*ACTIVATIONS[activation], *([Dropout(dropout)] if dropout else []))
+    layers = [layer for units in hidden for layer in (Dense(units), *after)]
+    return Architecture([*layers, Dense(head.outputs), *head.activation], inputs, head.loss, dtype)
+
+
+@dataclass(repr=False, eq=False)
+class MLP(Estimator):
+    """``coefs_`` and ``intercepts_`` are views of the network's weights, and may be replaced."""
+
+    hidden_layer_sizes: int | Iterable[int] = (100,)
+    activation: str = "relu"
+    _: KW_ONLY
+    dropout: float = 0.0
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = Estimator._parameter_constraints | {
+        "dropout": [Interval(Real, 0, 1, closed="left")],
+        "loss": [StrOptions({"squared_error", "poisson"})],
+    }
+
+    @property
+    def network_(self) -> Network:
+        """The fitted ``chainrule.Network``: the way to ``trace``, ``save`` and ``to_onnx``."""
+        check_is_fitted(self)
+        given = [*self.coefs_, *self.intercepts_]
+        if [np.shape(array) for array in given] != [view.shape for view in self._views]:
+            shapes = ", ".join(str(view.shape) for view in self._views)
+            raise ValueError(f"coefs_ and intercepts_ must keep their shapes: {shapes}")
+        for view, array in zip(self._views, given, strict=True):
+            if array is not view:
+                view[...] = array
+        self._network.store.changed()  # an edit in place leaves no sign
+        return self._network
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if self.__sklearn_is_fitted__():
+            state["_network"] = self.network_
+            del state["coefs_"], state["intercepts_"], state["_views"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._adopt(self._network)
+
+    def _input_checks(self) -> dict[str, Any]:
+        return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
+
+    def _new_network(self, x: Any, head: Head, random: np.random.RandomState) -> Network:
+        """Glorot's uniform weights and biases, drawn as scikit-learn draws them."""
+        network = self._empty_network(x.shape[1], head, np.dtype(self.dtype or x.dtype).name)
+        spread = 2.0 if self.activation == "logistic" else 6.0
+        for W, b in zip(*_weights_and_biases(network), strict=True):
+            limit = np.sqrt(spread / sum(W.shape))
+            W[...] = random.uniform(-limit, limit, W.shape)
+            b[...] = random.uniform(-limit, limit, b.shape)
+        if self.dropout:
+            network.seed = int(random.randint(2**31 - 1))
+        return network
+
+    def _network_to_continue(self) -> Network:
+        """The same weights, under whatever ``activation`` and ``dropout`` are set now."""
+        old = self.network_
+        head = Head(self.n_outputs_, ACTIVATIONS[self.out_activation_], old.loss)
+        architecture = self._architecture(old.input_shape[0], head, old.dtype)
+        if architecture.layers == old.layers:
+            return old
+        if architecture.forward.stored != old.architecture.forward.stored:
+            raise ValueError("hidden_layer_sizes cannot change while training goes on")
+        return _network_of(architecture, old.store.flat, old.seed, old.steps_trained)
+
+    def _empty_network(self, inputs: int, head: Head, dtype: str) -> Network:
+        return _network_of(self._architecture(inputs, head, dtype), 0, 0, 0)
+
+    def _architecture(self, inputs: int, head: Head, dtype: str) -> Architecture:
+        sizes = self.hidden_layer_sizes
+        hidden = tuple(sizes) if isinstance(sizes, Iterable) else (sizes,)
+        if not all(isinstance(units, Integral) and units > 0 for units in hidden):
+            raise ValueError(f"hidden_layer_sizes must be > 0 and whole, got {list(hidden)}")
+        hidden = tuple(map(int, hidden))
+        return _architecture(inputs, hidden, self.activation, float(self.dropout), head, dtype)
+
+    def _adopt(self, network: Network) -> None:
+        super()._adopt(network)
+        self.coefs_, self.intercepts_ = _weights_and_biases(network)
+        self._views = (*self.coefs_, *self.intercepts_)
+        self.n_layers_ = len(self.coefs_) + 1
+        ending = () if isinstance(network.layers[-1], Dense) else network.layers[-1:]
+        self.out_activation_ = next(name for name, it in ACTIVATIONS.items() if it == ending)
+
+
+def _network_of(architecture: Architecture, values: Any, seed: int, steps: int) -> Network:
+    network, store = Network.__new__(Network), architecture.empty_store()
+    store.flat[...] = values
+    network._adopt(architecture, store, seed, steps)
+    return network
+
+
+def _weights_and_biases(network: Network) -> tuple[list[Any], list[Any]]:
+    """Views, with a row of each matrix for each input, as scikit-learn has it."""
+    arrays = list(network.store.arrays.values())
+    return [W.T for W in arrays[::2]], arrays[1::2]
+
+
+@dataclass(repr=False, eq=False)
+class MLPClassifier(Classifier, MLP):
+    """scikit-learn's ``MLPClassifier``, compiled: the same parameters, attributes and results.
+
+    Args:
+        dropout: the share of each hidden layer's outputs to zero in training.
+        class_weight: a dict of factors by label, or ``"balanced"``.
+        dtype: ``"float32"`` or ``"float64"`` to compute in; by default, that of ``X``.
+        threads: by default, as many of the allowed cores as the work can use.
+
+    Attributes:
+        network_: the fitted ``chainrule.Network``.
+        validation_loss_curve_: the loss on the held-out samples after each epoch, or None.
+    """
+
+    loss: ClassVar[str] = "log_loss"
+
+
+@dataclass(repr=False, eq=False)
+class MLPRegressor(MLP, Regressor):
+    """scikit-learn's ``MLPRegressor``, compiled: the same parameters, attributes and results.
+
+    Args:
+        dropout: the share of each hidden layer's outputs to zero in training.
+        dtype: ``"float32"`` or ``"float64"`` to compute in; by default, that of ``X``.
+        threads: by default, as many of the allowed cores as the work can use.
+
+    Attributes:
+        network_: the fitted ``chainrule.Network``.
+        validation_loss_curve_: the loss on the held-out samples after each epoch, or None.
+    """

@@ -1,0 +1,175 @@
+"""With the same parameters and ``random_state``, every fitted attribute is scikit-learn's."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import neural_network
+
+from chainrule.sklearn import MLPClassifier, MLPRegressor, blocks
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(107, 6))
+SIGNAL = X @ rng.normal(size=(6, 3)) + 0.3 * rng.normal(size=(107, 3))
+WEIGHTS = rng.uniform(0, 3, len(X))
+TARGETS = {
+    "binary": (MLPClassifier, np.where(SIGNAL[:, 0] > 0.5, "yes", "no")),
+    "multiclass": (MLPClassifier, SIGNAL.argmax(axis=1) * 10 - 5),
+    "multilabel": (MLPClassifier, (SIGNAL > 0).astype(int)),
+    "number": (MLPRegressor, SIGNAL[:, 0]),
+    "numbers": (MLPRegressor, SIGNAL),
+    "counts": (MLPRegressor, rng.poisson(np.exp(SIGNAL / 4))),
+}
+USUAL = {"hidden_layer_sizes": (7,), "batch_size": 20, "max_iter": 30, "alpha": 0.3}
+SGD = {"solver": "sgd", "learning_rate_init": 0.02}
+
+
+def pair(kind, **options):
+    ours, y = TARGETS[kind]
+    options = USUAL | {"random_state": 1} | options
+    options |= {"loss": "poisson"} if kind == "counts" else {}
+    return ours(**options), getattr(neural_network, ours.__name__)(**options), y
+
+
+def assert_same(ours, theirs, x=X, tolerance=1e-9):
+    for name, expected in vars(theirs).items():
+        if name in ("coefs_", "intercepts_"):
+            for mine, array in zip(getattr(ours, name), expected, strict=True):
+                assert mine.dtype == array.dtype
+                np.testing.assert_allclose(mine, array, atol=tolerance)
+        elif name.endswith("_") and np.asarray(expected).dtype.kind == "f":
+            np.testing.assert_allclose(getattr(ours, name), expected, tolerance, err_msg=name)
+        elif name.endswith("_"):
+            np.testing.assert_array_equal(getattr(ours, name), expected, err_msg=name)
+    for method in ("predict", "predict_proba", "predict_log_proba"):
+        if hasattr(theirs, method):
+            mine, expected = getattr(ours, method)(x), getattr(theirs, method)(x)
+            assert (mine.shape, mine.dtype) == (expected.shape, expected.dtype)
+            if expected.dtype.kind == "f":
+                np.testing.assert_allclose(mine, expected, 10 * tolerance, 10 * tolerance)
+            else:
+                np.testing.assert_array_equal(mine, expected)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("early_stopping", [False, True])
+@pytest.mark.parametrize("kind", TARGETS)
+def test_each_kind_of_target(kind, early_stopping, weights):
+    ours, theirs, y = pair(kind, early_stopping=early_stopping, learning_rate_init=0.01)
+    assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"activation": "tanh", "hidden_layer_sizes": [5, 4]},
+        {"activation": "logistic"},
+        {"activation": "identity"},
+        {"hidden_layer_sizes": ()},
+        {"batch_size": "auto"},
+        {"batch_size": 1, "max_iter": 3},
+        {"shuffle": False},
+        {"beta_1": 0.5, "beta_2": 0.9, "epsilon": 0.01},
+        {"tol": 0.01, "n_iter_no_change": 3, "learning_rate_init": 0.02},
+        {"tol": 10, "n_iter_no_change": np.inf},
+        SGD,
+        SGD | {"nesterovs_momentum": False},
+        SGD | {"momentum": 0},
+        SGD | {"learning_rate": "invscaling", "power_t": 0.2},
+        SGD | {"learning_rate": "adaptive", "max_iter": 200, "tol": 0.01, "n_iter_no_change": 2},
+        SGD | {"learning_rate": "adaptive", "early_stopping": True, "n_iter_no_change": 1},
+    ],
+    ids=str,
+)
+def test_each_option(options):
+    ours, theirs, y = pair("multiclass", **options)
+    assert_same(ours.fit(X, y), theirs.fit(X, y))
+
+
+def test_the_defaults():
+    x, y = np.tile(X, (5, 1)), np.tile(TARGETS["multiclass"][1], 5)
+    ours, theirs = MLPClassifier(random_state=0), neural_network.MLPClassifier(random_state=0)
+    assert_same(ours.fit(x, y), theirs.fit(x, y))
+
+
+def test_float32_stays_float32_and_integers_become_float64():
+    ours, theirs, y = pair("multiclass")
+    for x, tolerance in [(X.astype(np.float32), 1e-5), ((X * 2).astype(int), 1e-9)]:
+        assert_same(ours.fit(x, y), theirs.fit(x, y), x, tolerance)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("kind", ["binary", "multilabel", "number", "counts"])
+def test_lbfgs(kind, weights):
+    ours, theirs, y = pair(kind, solver="lbfgs", max_iter=15)
+    assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
+    assert len(ours.loss_curve_) == ours.n_iter_
+
+
+def test_lbfgs_in_several_batches_one_of_which_weighs_nothing(monkeypatch):
+    monkeypatch.setattr("chainrule.sklearn.lbfgs.LARGEST_BATCH", 32)
+    weights = np.where(np.arange(len(X)) < 40, 0, WEIGHTS)
+    ours, theirs, y = pair("multiclass", solver="lbfgs", max_iter=15)
+    assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
+
+
+@pytest.mark.parametrize("options", [{}, {"early_stopping": True}, {"solver": "lbfgs"}], ids=str)
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
+def test_sparse_input_that_is_made_dense_a_block_at_a_time(monkeypatch, form, options):
+    monkeypatch.setattr(blocks, "DENSE_AT_ONCE", 0)
+    for module in ("blocks", "lbfgs"):
+        monkeypatch.setattr(f"chainrule.sklearn.{module}.BLOCK", 6 * 45)
+    x = form(X * (abs(X) > 0.7))
+    ours, theirs, y = pair("multiclass", max_iter=12, **options)
+    assert_same(ours.fit(x, y, WEIGHTS), theirs.fit(x, y, WEIGHTS), x, 1e-7)
+
+
+def test_sparse_labels_give_sparse_predictions():
+    ours, theirs, y = pair("multilabel")
+    mine, expected = (m.fit(X, sparse.csr_matrix(y)).predict(X) for m in (ours, theirs))
+    np.testing.assert_array_equal(mine.toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize("options", [{}, SGD | {"learning_rate": "invscaling"}], ids=str)
+@pytest.mark.parametrize("kind", ["multiclass", "multilabel", "numbers"])
+@pytest.mark.filterwarnings("ignore:.*clipped")
+def test_partial_fit_on_uneven_pieces_and_through_pickling(kind, options):
+    ours, theirs, y = pair(kind, **options)
+    classes = {"multiclass": [-5, 5, 15], "multilabel": [0, 1, 2]}
+    first = {"classes": classes[kind]} if kind in classes else {}
+    for number, rows in enumerate(np.split(np.arange(len(X)), [30, 31, 80, 85])):
+        for model in (ours, theirs):
+            model.partial_fit(X[rows], y[rows], **first)
+        ours = pickle.loads(pickle.dumps(ours)) if number == 2 else ours
+    assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("options", [{}, SGD], ids=str)
+def test_warm_start_then_partial_fit(options):
+    ours, theirs, y = pair("multiclass", warm_start=True, max_iter=7, **options)
+    for model in (ours, theirs):
+        model.fit(X, y).set_params(alpha=0.01).fit(X[::-1], y[::-1])
+        model.partial_fit(X, y)
+    assert_same(ours, theirs)
+
+
+def test_weights_that_are_assigned_or_edited_take_effect():
+    ours, theirs, y = pair("multiclass", warm_start=True)
+    for model in (ours, theirs):
+        model.fit(X, y).predict(X)
+        model.coefs_[0][2] *= -1
+    assert_same(ours, theirs)
+    for model in (ours, theirs):
+        model.coefs_[1] = np.full((7, 3), 0.1) + np.eye(7, 3)
+        model.intercepts_ = [np.ones(7), np.zeros(3)]
+    assert_same(ours, theirs)
+    assert_same(pickle.loads(pickle.dumps(ours)), theirs)
+    assert_same(ours.fit(X, y), theirs.fit(X, y))
+
+
+def test_one_class():
+    ours, theirs, _ = pair("binary")
+    assert_same(ours.fit(X, np.full(len(X), 3)), theirs.fit(X, np.full(len(X), 3)))
