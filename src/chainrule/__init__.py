@@ -25,7 +25,7 @@ from .equations import (
     where,
 )
 from .facade import Network, from_onnx
-from .network import Augment, Diverged, EarlyStopping, History
+from .network import Augment, Checkpoint, Diverged, EarlyStopping, History, ModelFileError
 from .nn.layer import Layer, Scope, ShapeError
 from .nn.layers import (
     GELU,
@@ -89,6 +89,7 @@ __all__ = [
     "AvgPool1D",
     "AvgPool2D",
     "BatchNorm",
+    "Checkpoint",
     "Conv1D",
     "Conv2D",
     "Cosine",
@@ -108,6 +109,7 @@ __all__ = [
     "MaxPool1D",
     "MaxPool2D",
     "Model",
+    "ModelFileError",
     "Network",
     "OneCycle",
     "Optimizer",
