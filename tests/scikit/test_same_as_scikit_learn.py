@@ -7,7 +7,8 @@ import pytest
 from scipy import sparse
 from sklearn import neural_network
 
-from chainrule.sklearn import MLPClassifier, MLPRegressor, blocks
+from chainrule.sklearn import MLPClassifier, MLPRegressor
+from chainrule.sklearn.rows import readable
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -116,15 +117,35 @@ def test_lbfgs_in_several_batches_one_of_which_weighs_nothing(monkeypatch):
     assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
 
 
-@pytest.mark.parametrize("options", [{}, {"early_stopping": True}, {"solver": "lbfgs"}], ids=str)
-@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix])
-def test_sparse_input_that_is_made_dense_a_block_at_a_time(monkeypatch, form, options):
-    monkeypatch.setattr(blocks, "DENSE_AT_ONCE", 0)
-    for module in ("blocks", "lbfgs"):
-        monkeypatch.setattr(f"chainrule.sklearn.{module}.BLOCK", 6 * 45)
-    x = form(X * (abs(X) > 0.7))
-    ours, theirs, y = pair("multiclass", max_iter=12, **options)
+WIDE = sparse.hstack([X, sparse.random_array((len(X), 3000), density=0.002, rng=0)], format="csr")
+
+
+@pytest.mark.parametrize(
+    ("kind", "form", "options"),
+    [
+        ("multiclass", sparse.csr_array, {}),
+        ("multiclass", sparse.csc_matrix, {"early_stopping": True}),
+        ("multiclass", sparse.coo_array, {"solver": "lbfgs"}),
+        ("multilabel", sparse.csr_matrix, SGD | {"learning_rate": "invscaling"}),
+        ("numbers", sparse.csr_array, {"hidden_layer_sizes": ()}),
+    ],
+)
+def test_wide_sparse_input_is_never_made_dense(monkeypatch, kind, form, options):
+    monkeypatch.setattr("chainrule.sklearn.lbfgs.LARGEST_BATCH", 48)
+    ours, theirs, y = pair(kind, max_iter=6, **options)
+    x = form(WIDE)
     assert_same(ours.fit(x, y, WEIGHTS), theirs.fit(x, y, WEIGHTS), x, 1e-7)
+    assert sparse.issparse(readable(WIDE, ours.network_.architecture))
+
+
+def test_sparse_and_dense_pieces_share_one_optimizer():
+    ours, theirs, y = pair("number")
+    nothing = sparse.csr_array(WIDE.shape)
+    for number, x in enumerate([WIDE, WIDE.toarray(), nothing, WIDE, WIDE]):
+        for model in (ours, theirs):
+            model.partial_fit(x, y)
+        ours = pickle.loads(pickle.dumps(ours)) if number == 3 else ours
+    assert_same(ours, theirs, WIDE)
 
 
 def test_sparse_labels_give_sparse_predictions():

@@ -21,6 +21,11 @@ class Cost(ABC):
     Costs with the same equations should be equal, whatever their settings, to share their code.
     """
 
+    @property
+    def constants(self) -> tuple[Tensor, ...]:
+        """Tensors in the equations that the caller fills in, in the trainer's memory."""
+        return ()
+
     @abstractmethod
     def forward(self, loss: Expr, weight: Expr, scope: Scope) -> dict[str, Tensor]:
         """Metrics, from the batch's mean weighted loss and mean weight. ``"loss"`` is minimised."""
@@ -58,7 +63,7 @@ class Graph:
         scope = Scope(self.input, training, frozen)
         self.output = scope.apply(layers, self.input)
         self.given = [self.input]  # by the data, for each sample: then any target and weight
-        self.constants: list[Tensor] = []  # by the caller, once: the class weights
+        self.constants: list[Tensor] = []  # by the caller: any class weights, then the cost's
         self.metrics: dict[str, Tensor] = {}  # means over the batch: the loss, then any accuracy
         self.answers = 1  # that a sample's accuracy counts
         if loss and objective:
@@ -115,6 +120,7 @@ class Graph:
         if objective.cost:
             usual = ONE if weight == ONE else scope.batch_mean("w̄", (), lambda: weight)[()]
             self.metrics |= objective.cost.forward(self.metrics["loss"][()], usual, scope)
+            self.constants += objective.cost.constants
 
         def choice(name: str, of: Tensor) -> Tensor:
             return scope.define(

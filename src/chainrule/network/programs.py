@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ..compiler import Program, Source, economise
+import numpy as np
+
+from ..compiler import Array, Program, Source, economise
 from ..equations import (
     Equation,
     Expr,
@@ -22,7 +24,7 @@ from ..equations import (
     sqrt,
     total,
 )
-from ..nn.optimizers import Optimizer, Update, setting
+from ..nn.optimizers import Optimizer, Settings, Update, setting
 from .graph import Graph
 
 CACHED = 64
@@ -77,19 +79,27 @@ def scoring(graph: Graph, feed: Feed) -> Program:
 
 
 @lru_cache(CACHED)
-def gradients(graph: Graph, feed: Feed) -> Program:
+def gradients(graph: Graph, feed: Feed, by_input: bool = False) -> Program:
+    by = (*graph.learned, graph.input) if by_input else graph.learned
     records = tuple(tensor for name, tensor in graph.metrics.items() if name != "accuracy")
-    results = tuple(map(gradient_of, graph.learned))
-    equations = needed_for(records + results, _both_passes(graph, feed.batch))
+    results = tuple(map(gradient_of, by))
+    equations = needed_for(records + results, _both_passes(graph, feed.batch, by))
     return Program(
         tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results
     )
 
 
 @lru_cache(CACHED)
+def input_gradient(graph: Graph, feed: Feed) -> Program:
+    results = (gradient_of(graph.input),)
+    equations = needed_for(results, _both_passes(graph, feed.batch, [graph.input]))
+    return Program(tuple(equations), feed.dtype, feed.sources, (graph.stored,), results=results)
+
+
+@lru_cache(CACHED)
 def training(graph: Graph, feed: Feed, rule: Rule, exchanged: bool) -> Program:
     """Its second store holds the optimizer's memory and the graph's constants."""
-    equations = _both_passes(graph, feed.batch)
+    equations = _both_passes(graph, feed.batch, graph.learned)
     scale = _clipping(graph.learned, equations) if rule.clips else 1
     updates = dict(graph.updates)
     for parameter in graph.learned:
@@ -109,10 +119,19 @@ def training(graph: Graph, feed: Feed, rule: Rule, exchanged: bool) -> Program:
     )
 
 
-def _both_passes(graph: Graph, batch: int) -> list[Equation]:
+def settings_table(program: Program, values: Settings, steps: int) -> Array:
+    """A row for each step. A value is the same for all steps, or an array with one for each."""
+    table = np.empty((steps, len(program.settings)), program.dtype)
+    with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
+        for column, tensor in enumerate(program.settings):
+            table[:, column] = values[tensor.name]
+    return table
+
+
+def _both_passes(graph: Graph, batch: int, by: Sequence[Tensor]) -> list[Equation]:
     results = [*graph.metrics.values(), *(new for _, new in graph.updates)]
     forward = economise(graph.equations, results, batch, learning=True)
-    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(graph.learned))
+    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(by))
 
 
 def _update(parameter: Tensor, optimizer: Optimizer, scale: Expr | float) -> Update:

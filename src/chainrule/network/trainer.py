@@ -37,7 +37,10 @@ class Diverged(FloatingPointError):
 
 
 class Trainer:
-    """``load`` some samples, then ``advance`` through them; ``load`` others at any time."""
+    """``load`` some samples, then ``advance`` through them; ``load`` others at any time.
+
+    If it ``recovers``, it keeps a copy from which to find the last finite weights.
+    """
 
     def __init__(
         self,
@@ -47,9 +50,10 @@ class Trainer:
         seed: int,
         ranks: Ranks | None = None,
         timed: bool = False,
+        recovers: bool = True,
     ) -> None:
         self.architecture, self.store, self.recipe = architecture, store, recipe
-        self.ranks, self.timed = ranks or Ranks(), timed
+        self.ranks, self.timed, self.recovers = ranks or Ranks(), timed, recovers
         self.step = 0  # how many have been taken
         self.memory: Store | None = None  # the optimizer's; made by the first load
         self._rule = Rule.of(recipe.optimizer, clips=recipe.clip_norm is not None)
@@ -87,7 +91,7 @@ class Trainer:
             label_smoothing=recipe.label_smoothing,
         )
         self.graph = self.architecture.graph(objective, True, recipe.frozen)
-        sources, arrays = samples.sources(self.graph, augmented=recipe.augment is not None)
+        sources, self._arrays = samples.sources(self.graph, augmented=recipe.augment is not None)
         self._samples, self._batch = len(samples), min(int(batch_size), len(samples))
         capacity = max(room, -(-self._batch // ranks.size))
         if self._workspace:  # code for a larger batch serves for a smaller one
@@ -96,8 +100,8 @@ class Trainer:
         program = programs.training(self.graph, feed, self._rule, ranks.size > 1)
         if self.memory is None:
             self.memory = Store(program.stores[1], program.dtype)
-            for constant in self.graph.constants:
-                self.memory[constant.name][...] = recipe.class_weights
+            if recipe.class_weights is not None:
+                self.memory[self.graph.constants[0].name][...] = recipe.class_weights
         if not self._workspace or self._workspace.program is not program:
             executable = compile_program(
                 program, capacity, check_threads(recipe.threads), self.timed
@@ -111,16 +115,20 @@ class Trainer:
             if ranks.size > 1:
                 ranks.same(threads_and_kind_of_processor=_exchanges(self._workspace))
         self._cost_settings = objective.cost.settings() if objective.cost else {}
+        self._clock = clock or (lambda steps: steps / self.steps_per_epoch)
+        self.reorder(samples.rows)
+
+    def reorder(self, rows: Array | None) -> None:
+        """Start a new pass over as many of the loaded samples as before, given as ``rows``."""
         self.workspace.feed(
-            arrays,
+            self._arrays,
             self._batch,
-            rows=samples.rows,
-            shuffle=recipe.shuffle and self._batch < self._samples,
+            rows=rows,
+            shuffle=self.recipe.shuffle and self._batch < self._samples,
             seed=(self.seed + self.step) % 2**63,
-            part=(ranks.rank, ranks.size),
+            part=(self.ranks.rank, self.ranks.size),
         )
         self.steps_per_epoch = self.workspace.steps_per_epoch
-        self._clock = clock or (lambda steps: steps / self.steps_per_epoch)
         self._loaded_at, self._copied_at = self.step, None
 
     def advance(self, steps: int) -> Array:
@@ -131,7 +139,8 @@ class Trainer:
         ):
             self.forget_copy()
         cycles = (self.step - (self._copied_at or 0)) * self._step_cycles
-        if self._copied_at is None or cycles > CYCLES_BETWEEN_COPIES * self._size:
+        due = self._copied_at is None or cycles > CYCLES_BETWEEN_COPIES * self._size
+        if due and self.recovers:
             self.check_weights()
             stores = self.workspace.stores
             self._copies = self._copies or [np.empty_like(store.flat) for store in stores]
@@ -146,12 +155,13 @@ class Trainer:
 
     def check_weights(self) -> None:
         """Weights can overflow a step before the loss shows it, so call this after the last."""
-        if self._copied_at is not None and not self._is_finite():
+        if (self._copied_at is not None or not self.recovers) and not self._is_finite():
             raise self._step_back(self.step, "the weights are")
 
     def release(self) -> None:
         """Let go of the samples. The next call must be ``load``."""
         self.forget_copy()
+        self._arrays = []
         if self._workspace:
             self._workspace.release()
 
@@ -177,10 +187,7 @@ class Trainer:
         lr = rates(recipe.optimizer.lr, self._clock(numbers), recipe.epochs)
         values = recipe.optimizer.settings(lr, numbers + 1) | {MAX_NORM: recipe.clip_norm or 0.0}
         values |= batch_settings(program, self.seed, numbers, counts) | self._cost_settings
-        table = np.empty((steps, len(program.settings)), program.dtype)
-        with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
-            for column, tensor in enumerate(program.settings):
-                table[:, column] = values[tensor.name]
+        table = programs.settings_table(program, values, steps)
         try:
             outcome = self.workspace.run(position, steps, table)
         except BaseException as error:
@@ -190,7 +197,19 @@ class Trainer:
         return outcome
 
     def _step_back(self, failed: int, what: str) -> Diverged:
-        """Steps repeat bit for bit, so replay from the copy to just before it went wrong."""
+        kept = (
+            f"The weights from before step {self._replay(failed) + 1} are kept. "
+            if self.recovers
+            else ""
+        )
+        return Diverged(
+            f"training diverged at step {failed + 1}: {what} no longer finite. {kept}Lower the "
+            "learning rate, scale the inputs and targets to about ±1, or clip the gradient.",
+            failed + 1,
+        )
+
+    def _replay(self, failed: int) -> int:
+        """Steps repeat bit for bit, so go from the copy to just before it went wrong."""
         first, back = self._copied_at or 0, 1
         while True:
             for copy, store in zip(self._copies, self.workspace.stores, strict=True):
@@ -200,14 +219,8 @@ class Trainer:
             while self.step < goal:
                 self._run(min(goal - self.step, MAX_STEPS))
             if goal == first or self._is_finite():
-                break
+                return goal
             back *= 2
-        return Diverged(
-            f"training diverged at step {failed + 1}: {what} no longer finite. The weights from "
-            f"before step {goal + 1} are kept. Lower the learning rate, scale the inputs and "
-            "targets to about ±1, or clip the gradient.",
-            failed + 1,
-        )
 
 
 def _exchanges(workspace: Workspace) -> list[list[tuple[str, int]]]:

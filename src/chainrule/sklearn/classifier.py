@@ -121,7 +121,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _strata(self, samples: Samples) -> Array | None:
         # As in scikit-learn, whose split this must be, only two classes are stratified.
-        return samples.y.reshape(-1) if len(self.classes_) <= 2 and not self._multilabel else None
+        if len(self.classes_) > 2 or self._multilabel:
+            return None
+        return np.asarray(self.classes_[samples.y.reshape(-1).astype(np.intp)])
 
     def _choose(self, outputs: Array) -> Array:
         if self._multilabel:

@@ -18,7 +18,8 @@ from ..network.stepping import interrupt_held
 from ..network.trainer import Trainer
 from ..nn.optimizers import Optimizer
 from ..nn.schedules import Schedule
-from .blocks import dense_blocks, is_dense, room_for
+from .rows import is_dense, room_for
+from .sparse import GRADIENT, Batches, multiplied
 
 ORDERED_AT_ONCE = 1 << 18  # places in the orders that are drawn ahead
 
@@ -44,61 +45,21 @@ class Descent:
             optimizer = replace(optimizer, lr=self.rates)
         self.recipe = Recipe(optimizer, epochs, shuffle=False, threads=threads)
         self.seed, self.steps, self.epochs = seed, 0, 0
-        self._memory: Array | None = None
+        self._memory: dict[str, Array] = {}  # the optimizer's, by name
         self._trainer: Trainer | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trainer": None}
 
-    def release(self, keep_workspace: bool) -> None:
-        """Let go of the data."""
-        if self._trainer and keep_workspace:
-            self._trainer.release()
-        else:
-            self._trainer = None
-
-    def train(
-        self, network: Network, samples: Samples, orders: Array, batch_size: int, rates: Floats
-    ) -> Iterator[float]:
-        """An epoch for each row of ``orders``. Yields each one's mean reported loss."""
-        self.rates.first, self.rates.values = self.epochs, rates
-        trainer, count = self._trainer_for(network), orders.shape[1]
-        batch = min(batch_size, count)
-        per_epoch, began, first = -(-count // batch), self.steps, self.epochs
-        loads = [orders] if is_dense(samples) else orders
-        blocks = (
-            block
-            for rows in loads
-            for block in dense_blocks(replace(samples, rows=rows), network.input_shape, batch)
-        )
-        so_far = 0.0
-        for block in blocks:
-            fresh = trainer.memory is None
-            trainer.load(
-                block,
-                batch,
-                lambda steps: first + (steps - began) / per_epoch,
-                room=min(batch_size, room_for(batch)),
-            )
-            assert trainer.memory
-            if fresh and self._memory is not None:
-                trainer.memory.flat[...] = self._memory
-            self._memory = trainer.memory.flat
-            last = self.steps + trainer.steps_per_epoch * (len(orders) if is_dense(samples) else 1)
-            while self.steps < last:
-                sums = self._advance(trainer, network, min(trainer.pace.steps, last - self.steps))
-                sums[0] += so_far
-                ended = first + (self.steps - began) // per_epoch - self.epochs
-                so_far = sums[ended] if ended < len(sums) else 0.0
-                self.epochs += ended
-                yield from (total / count for total in sums[:ended])
-
-    def check_weights(self) -> None:
-        if self._trainer:
-            self._trainer.check_weights()
-
-    def _advance(self, trainer: Trainer, network: Network, steps: int) -> list[float]:
+    def advance(self, trainer: Trainer, network: Network, steps: int) -> list[float]:
+        """The sum of the reported loss over the samples, for each epoch that is touched."""
+        assert trainer.memory
         with interrupt_held():
+            if trainer is not self._trainer:  # it is new, and takes over from the last
+                arrays = {name: a for name, a in trainer.memory.arrays.items() if name != GRADIENT}
+                for name, values in self._memory.items():
+                    arrays[name][...] = values
+                self._memory, self._trainer = arrays, trainer
             began = perf_counter()
             try:
                 records = trainer.advance(steps)
@@ -108,19 +69,70 @@ class Descent:
             trainer.pace.took(steps, perf_counter() - began)
         return records[:, -1].tolist()  # type: ignore[no-any-return]
 
-    def _trainer_for(self, network: Network) -> Trainer:
-        if not self._trainer or self._trainer.store is not network.store:
-            self._trainer = Trainer(network.architecture, network.store, self.recipe, self.seed)
-            self._trainer.step = self.steps
-        return self._trainer
+    def trainer_for(self, network: Network, dense: bool) -> Trainer:
+        architecture = network.architecture if dense else multiplied(network.architecture)
+        last = self._trainer
+        if last and last.store is network.store and last.architecture is architecture:
+            return last
+        # A sparse step cannot be replayed, as part of it is taken outside compiled code.
+        trainer = Trainer(architecture, network.store, self.recipe, self.seed, recovers=dense)
+        trainer.step = self.steps
+        return trainer
+
+    def forget_trainer(self) -> None:
+        """Free its workspace. The optimizer's memory is kept."""
+        self._trainer = None
+
+
+class Course:
+    """A descent on one set of samples."""
+
+    def __init__(self, descent: Descent, network: Network, samples: Samples, batch: int) -> None:
+        self.descent, self.network = descent, network
+        self.trainer, count = descent.trainer_for(network, is_dense(samples)), len(samples)
+        self.batch, room = min(batch, count), min(batch, room_for(count))
+        per_epoch, began, first = -(-count // self.batch), descent.steps, descent.epochs
+
+        def clock(steps: Floats) -> Floats:
+            return first + (steps - began) / per_epoch
+
+        self._sparse = None if is_dense(samples) else Batches(self.trainer, samples, clock, room)
+        if not self._sparse:
+            self.trainer.load(samples, self.batch, clock, room)
+
+    def train(self, orders: Array, rates: Floats) -> Iterator[float]:
+        """An epoch for each row of ``orders``. Yields each one's mean reported loss."""
+        descent = self.descent
+        descent.rates.first, descent.rates.values = descent.epochs, rates
+        for total in map(self._sparse_epoch, orders) if self._sparse else self._epochs(orders):
+            descent.epochs += 1
+            yield total / orders.shape[1]
+
+    def _epochs(self, orders: Array) -> Iterator[float]:
+        trainer = self.trainer
+        trainer.reorder(orders)
+        per_epoch, taken, so_far = trainer.steps_per_epoch, 0, 0.0
+        while steps := min(trainer.pace.steps, per_epoch * len(orders) - taken):
+            sums = self.descent.advance(trainer, self.network, steps)
+            sums[0] += so_far
+            ended, taken = (taken % per_epoch + steps) // per_epoch, taken + steps
+            so_far = sums[ended] if ended < len(sums) else 0.0
+            yield from sums[:ended]
+
+    def _sparse_epoch(self, order: Array) -> float:
+        assert self._sparse
+        total = 0.0
+        for start in range(0, len(order), self.batch):
+            self._sparse.load(order[start : start + self.batch])
+            total += self.descent.advance(self.trainer, self.network, 1)[0]
+        return total
 
 
 def draw_orders(rows: Array, epochs: int, random: np.random.RandomState | None) -> Array:
     """Up to ``epochs`` orders, each a shuffle of the one before. Without ``random``, no shuffle."""
     orders = np.empty((max(1, min(epochs, ORDERED_AT_ONCE // len(rows))), len(rows)), np.int64)
-    orders[...] = rows
-    if random:
-        for number, order in enumerate(orders):
-            order[...] = orders[max(0, number - 1)]
-            random.shuffle(order)
+    for order in orders:
+        order[...] = rows
+        if random:
+            random.shuffle(rows := order)
     return orders

@@ -12,7 +12,8 @@ from ..compiler import Array
 from ..equations.evaluator import Floats
 from ..facade import Network
 from ..network.samples import Samples
-from .descent import Descent, draw_orders
+from ..network.trainer import Diverged
+from .descent import Course, Descent, draw_orders
 from .validation import Validation
 
 if TYPE_CHECKING:
@@ -49,33 +50,41 @@ class Epochs:
             model.best_validation_score_ = None
 
     def run(self, samples: Samples, random: np.random.RandomState, incremental: bool) -> None:
+        model, count = self.model, len(samples)
+        batch = USUAL_BATCH if isinstance(model.batch_size, str) else int(model.batch_size)
+        if batch > count and model.batch_size != "auto":
+            warnings.warn(f"batch_size is clipped to the {count} samples", stacklevel=4)
+        course = Course(self.descent, self.network, samples, batch)
         try:
-            ran_out = self._train(samples, random, 1 if incremental else self.model.max_iter)
-            self.descent.check_weights()
+            ran_out = self._train(course, samples, random, 1 if incremental else model.max_iter)
+            course.trainer.check_weights()
+            if ran_out and not incremental:
+                _warn(
+                    f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached while "
+                    "the model was still improving. Raise max_iter to go further."
+                )
         except KeyboardInterrupt:
-            ran_out = False
             warnings.warn("Training interrupted by user.", stacklevel=4)
+        except Diverged as error:
+            if not (model.early_stopping and np.isfinite(model.best_validation_score_)):
+                raise
+            self._note(np.nan, count, np.nan, np.nan)
+            _warn(f"The loss overflowed at step {error.step}, so the best epoch before it is kept.")
         finally:
-            self.descent.release(keep_workspace=incremental)
+            course.trainer.release()
+            if not incremental:
+                self.descent.forget_trainer()
             if self.best_weights is not None:
                 self.network.store.flat[...] = self.best_weights
                 self.network.store.changed()
-        if ran_out and not incremental:
-            warnings.warn(
-                f"Stochastic Optimizer: Maximum iterations ({self.model.max_iter}) reached while "
-                "the model was still improving. Raise max_iter to go further.",
-                ConvergenceWarning,
-                stacklevel=4,
-            )
 
-    def _train(self, samples: Samples, random: np.random.RandomState, epochs: int) -> bool:
+    def _train(
+        self, course: Course, samples: Samples, random: np.random.RandomState, epochs: int
+    ) -> bool:
         """True if the epochs ran out before training had settled."""
         model, rows, count = self.model, samples.rows, len(samples)
         assert rows is not None
-        batch = USUAL_BATCH if isinstance(model.batch_size, str) else int(model.batch_size)
-        if batch > count and model.batch_size != "auto":
-            warnings.warn(f"batch_size is clipped to the {count} samples", stacklevel=5)
-        shuffles = model.shuffle and batch < count
+        shuffles = model.shuffle and course.batch < count
         while model.n_iter_ < epochs:
             # No decision can fall due before so many epochs, so one native call takes them all.
             safe = (
@@ -84,8 +93,8 @@ class Epochs:
             wanted = int(min(safe, epochs - model.n_iter_))
             orders = draw_orders(rows, wanted, random if shuffles else None)
             rows, rates = orders[-1], self._rates(len(orders), count)
-            for loss in self.descent.train(self.network, samples, orders, batch, rates):
-                self._note(loss, count)
+            for loss in course.train(orders, rates):
+                self._note(loss, count, *(self.validation.measure() if self.validation else ()))
             if model._no_improvement_count > model.n_iter_no_change and self._gives_up():
                 return False
         return True
@@ -98,7 +107,7 @@ class Epochs:
             self.descent.rate = float(rates[-1])
         return rates
 
-    def _note(self, loss: float, samples: int) -> None:
+    def _note(self, loss: float, samples: int, held_out_loss: float = 0, score: float = 0) -> None:
         model = self.model
         model.n_iter_ += 1
         model.t_ += samples
@@ -107,7 +116,6 @@ class Epochs:
         if model.verbose:
             print(f"Iteration {model.n_iter_}, loss = {loss:.8f}")
         if self.validation:
-            held_out_loss, score = self.validation.measure()
             model.validation_loss_curve_.append(held_out_loss)
             model.validation_scores_.append(score)
             if model.verbose:
@@ -135,3 +143,7 @@ class Epochs:
                 "Stopping." if stops else f"The learning rate is now {rate / 5:g}.",
             )
         return stops
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier as TheirClassifier
@@ -18,16 +19,17 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from ..compiler import Array
 from ..facade import Network
 from ..network.graph import Objective
-from ..network.samples import Samples, as_inputs
+from ..network.samples import Samples, check_finite
 from ..nn.layer import Layer
 from ..nn.losses import BinaryCrossEntropy, CrossEntropy, HalfSquaredError, Loss
 from ..nn.optimizers import Optimizer
 from . import lbfgs
-from .blocks import dense_rows, readable
 from .descent import Descent
 from .epochs import Epochs
 from .formulas import Momentum, Penalised, PlainEpsilonAdam
-from .validation import BATCH, Validation
+from .rows import readable
+from .sparse import predict_sparse
+from .validation import Validation
 
 Given: TypeAlias = tuple[Any, Any, Any]  # X, y and sample_weight, as the user passed them
 
@@ -161,7 +163,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         random, before = check_random_state(self.random_state), dict(vars(self))
         try:
             if fresh and not incremental:
-                for name in before:
+                given_weights = ("coefs_", "intercepts_") if self.warm_start else ()
+                for name in before.keys() - given_weights:
                     if name.endswith("_") or name in ("_network", "_descent", "_views"):
                         delattr(self, name)
             samples, validation = self._prepare(given, held_out, random, fresh, incremental)
@@ -175,7 +178,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
                 return self
             if not incremental or "_descent" not in vars(self):
                 seed = network.next_seed
-                self._descent = Descent(self._optimizer(), self.max_iter, seed, self.threads)
+                self._descent = Descent(self._new_optimizer(), self.max_iter, seed, self.threads)
             Epochs(self, network, self._descent, validation).run(samples, random, incremental)
         except FloatingPointError as error:
             raise ValueError(f"Solver produced non-finite values: {error}") from error
@@ -198,7 +201,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             network = self._network_to_continue()
         samples = self._samples(network, x, y, weights)
         held = held_out and self._samples(network, *self._checked(held_out, reset=False))
-        if self.early_stopping and self.solver != "lbfgs" and not held:
+        if self.solver == "lbfgs":
+            lbfgs.check(network)
+        elif self.early_stopping and not held:
             kept, rest = train_test_split(
                 samples.rows,
                 test_size=self.validation_fraction,
@@ -225,9 +230,13 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             cost = Penalised(self.alpha, outputs, outputs)
         else:
             cost = Penalised(self.alpha, 1, 1 / outputs if loss == HalfSquaredError() else 1)
-        x = readable(x, network.input_shape)
+        if network.dtype == "float32":  # all are finite, but perhaps only in float64
+            given = {"X": x.data if issparse(x) else x, "y": targets, "sample_weight": weights}
+            for name, array in given.items():
+                if array is not None and array.dtype == np.float64:
+                    check_finite(name, array, network.dtype)
         return Samples(
-            as_inputs(network.architecture, x) if isinstance(x, np.ndarray) else x,
+            readable(x, network.architecture),
             np.ascontiguousarray(targets, network.dtype),
             Objective(
                 isinstance(loss, CrossEntropy), sample_weights=weights is not None, cost=cost
@@ -236,7 +245,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             np.arange(len(targets)),
         )
 
-    def _optimizer(self) -> Optimizer:
+    def _new_optimizer(self) -> Optimizer:
         if isinstance(self.solver, Optimizer):
             return self.solver
         if self.solver == "sgd":
@@ -245,11 +254,10 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Array:
         network = self.network_
-        shape = network.input_shape
-        x = readable(validate_data(self, X, reset=False, **self._input_checks()), shape)
+        x = validate_data(self, X, reset=False, **self._input_checks())
+        x = readable(x, network.architecture)
         if isinstance(x, np.ndarray):
             outputs = network.predict(x, threads=self.threads)
         else:
-            blocks = dense_rows(x, np.arange(x.shape[0]), shape, BATCH)
-            outputs = np.concatenate([network.predict(b, threads=self.threads) for _, b in blocks])
+            outputs = predict_sparse(network, x, self.threads)
         return outputs.astype(np.float64, copy=False) if x.dtype == np.float64 else outputs

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,15 +14,26 @@ from ..equations import gradient_of
 from ..equations.batch import COUNT, KEY
 from ..facade import Network
 from ..network import programs
+from ..network.graph import Objective
 from ..network.programs import Feed
 from ..network.samples import Samples
-from .blocks import BLOCK, dense_blocks, is_dense, room_for, total_weight
 from .formulas import Penalised
+from .rows import is_dense, room_for, total_weight
+from .sparse import multiplied, with_products
 
 if TYPE_CHECKING:
     from .estimator import Estimator
 
 LARGEST_BATCH = 2048  # more samples are taken in several, so that memory does not grow with them
+
+
+def check(network: Network) -> None:
+    graph = network.architecture.graph(Objective(), training=True)
+    if graph.updates or any(KEY in equation.inputs for equation in graph.equations):
+        raise ValueError(
+            "solver='lbfgs' needs a cost that depends on the weights alone, which rules out "
+            "dropout and batch norm; use solver='adam'"
+        )
 
 
 class WholeCost:
@@ -32,20 +42,28 @@ class WholeCost:
     def __init__(self, network: Network, samples: Samples, threads: int | None) -> None:
         cost = samples.objective.cost
         assert isinstance(cost, Penalised)
-        self.network, self.samples, self.threads, self.alpha = network, samples, threads, cost.alpha
-        self.graph = graph = network.architecture.graph(samples.objective, training=True)
-        if graph.updates or any(KEY in equation.inputs for equation in graph.equations):
-            raise ValueError(
-                "solver='lbfgs' needs a cost that depends on the weights alone, which rules out "
-                "dropout and batch norm; use solver='adam'"
-            )
-        most = max(1, min(LARGEST_BATCH, BLOCK // graph.input.size))
-        batches = -(-len(samples) // (LARGEST_BATCH if is_dense(samples) else most))
-        self.batch = room_for(-(-len(samples) // batches))
-        self.weight, self.reported = total_weight(samples), 0.0
-        self._views = [network.store[tensor.name].reshape(-1) for tensor in graph.learned]
-        self._workspace: Workspace | None = None
-        self._fed = list(self._feed(samples)) if is_dense(samples) else None
+        self.store, architecture, self._product = network.store, network.architecture, None
+        if not is_dense(samples):
+            architecture = multiplied(architecture)
+            samples, self._product = with_products(samples, self.store)
+        graph = architecture.graph(samples.objective, training=True)
+        batches = -(-len(samples) // LARGEST_BATCH)
+        size = room_for(-(-len(samples) // batches))
+        sources, self._arrays = samples.sources(graph)
+        feed = Feed(sources, network.dtype, size)
+        program = programs.gradients(graph, feed, by_input=self._product is not None)
+        self._workspace = Workspace(compile_program(program, size, threads), [self.store])
+        self._by_input = self._workspace.feed(self._arrays, size, rows=samples.rows)
+        self._gradients = tuple(map(gradient_of, graph.learned))
+        self._views = [self.store[tensor.name].reshape(-1) for tensor in graph.learned]
+        # Each batch counts by its share of all the weight, and the penalty counts once.
+        starts, rows = np.arange(0, len(samples), size), np.arange(len(samples))
+        weights = [total_weight(samples.subset(part)) for part in np.split(rows, starts[1:])]
+        self._shares = np.array(weights) / sum(weights)
+        self._counts = np.minimum(size, len(samples) - starts)
+        known = {COUNT.name: self._counts, "alpha": cost.alpha * self._shares}
+        self._settings = programs.settings_table(program, known, len(starts))
+        self.reported = 0.0
 
     def parameters(self) -> Array:
         return np.concatenate(self._views, dtype=np.float64)
@@ -55,34 +73,26 @@ class WholeCost:
         for view in self._views:
             view[...] = vector[start : start + view.size]
             start += view.size
-        self.network.store.changed()
+        self.store.changed()
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
         self.set_parameters(vector)
-        blocks = dense_blocks(self.samples, self.network.input_shape, self.batch)
+        product, workspace = self._product, self._workspace
+        if product:
+            self._arrays[0][...] = product.forward()
         costs, gradient = np.zeros(2), np.zeros(len(vector))
-        for step, count, share, settings in self._fed or (s for b in blocks for s in self._feed(b)):
-            assert self._workspace
-            costs += share / count * self._workspace.run(step, 1, settings).records[0, [0, -1]]
-            parts = [self._workspace.result(gradient_of(t)).ravel() for t in self.graph.learned]
-            gradient += share * np.concatenate(parts)
+        for step, (share, count) in enumerate(zip(self._shares, self._counts, strict=True)):
+            records = workspace.run(step, 1, self._settings[step : step + 1]).records
+            costs += share / count * records[0, [0, -1]]
+            gradient += share * np.concatenate(
+                [workspace.result(g).ravel() for g in self._gradients]
+            )
+        if product:
+            by_products = self._by_input[0] * np.repeat(self._shares, self._counts)[:, None]
+            first = gradient[: product.weights.size].reshape(product.weights.shape)
+            first[:, product.columns] += product.backward(by_products)
         self.reported = float(costs[1])
         return float(costs[0]), gradient
-
-    def _feed(self, samples: Samples) -> Iterator[tuple[int, int, float, Array]]:
-        """For each batch: its step, samples, share of all the weight, and settings."""
-        sources, arrays = samples.sources(self.graph)
-        program = programs.gradients(self.graph, Feed(sources, self.network.dtype, self.batch))
-        self._workspace = self._workspace or Workspace(
-            compile_program(program, self.batch, self.threads), [self.network.store]
-        )
-        self._workspace.feed(arrays, self.batch, rows=samples.rows)
-        everything = np.arange(len(samples))
-        for step, start in enumerate(everything[:: self.batch]):
-            batch = samples.subset(everything[start : start + self.batch])
-            share = total_weight(batch) / self.weight
-            known = {COUNT.name: len(batch), "alpha": self.alpha * share}  # the penalty counts once
-            yield step, len(batch), share, np.array([[known[t.name] for t in program.settings]])
 
 
 def solve(model: Estimator, network: Network, samples: Samples) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from numbers import Integral, Real
@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from ..compiler import Array
 from ..facade import Network
 from ..network.architecture import Architecture
 from ..nn.layer import Layer
@@ -59,15 +60,18 @@ class MLP(Estimator):
     def network_(self) -> Network:
         """The fitted ``chainrule.Network``: the way to ``trace``, ``save`` and ``to_onnx``."""
         check_is_fitted(self)
-        given = [*self.coefs_, *self.intercepts_]
-        if [np.shape(array) for array in given] != [view.shape for view in self._views]:
-            shapes = ", ".join(str(view.shape) for view in self._views)
-            raise ValueError(f"coefs_ and intercepts_ must keep their shapes: {shapes}")
-        for view, array in zip(self._views, given, strict=True):
-            if array is not view:
-                view[...] = array
+        self._copy_weights_to(self._views)
         self._network.store.changed()  # an edit in place leaves no sign
         return self._network
+
+    def _copy_weights_to(self, views: Sequence[Array]) -> None:
+        given = [*self.coefs_, *getattr(self, "intercepts_", ())]
+        if [np.shape(array) for array in given] != [view.shape for view in views]:
+            shapes = ", ".join(str(view.shape) for view in views)
+            raise ValueError(f"coefs_ and then intercepts_ must have the shapes {shapes}")
+        for view, array in zip(views, given, strict=True):
+            if array is not view:
+                view[...] = array
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -85,13 +89,18 @@ class MLP(Estimator):
         return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
 
     def _new_network(self, x: Any, head: Head, random: np.random.RandomState) -> Network:
-        """Glorot's uniform weights and biases, drawn as scikit-learn draws them."""
-        network = self._empty_network(x.shape[1], head, np.dtype(self.dtype or x.dtype).name)
-        spread = 2.0 if self.activation == "logistic" else 6.0
-        for W, b in zip(*_weights_and_biases(network), strict=True):
-            limit = np.sqrt(spread / sum(W.shape))
-            W[...] = random.uniform(-limit, limit, W.shape)
-            b[...] = random.uniform(-limit, limit, b.shape)
+        """Glorot's uniform weights and biases, drawn as scikit-learn draws them, or the user's."""
+        architecture = self._architecture(x.shape[1], head, np.dtype(self.dtype or x.dtype).name)
+        network = _network_of(architecture, 0, 0, 0)
+        weights, biases = _weights_and_biases(network)
+        if "coefs_" in vars(self):
+            self._copy_weights_to([*weights, *biases])
+        else:
+            spread = 2.0 if self.activation == "logistic" else 6.0
+            for W, b in zip(weights, biases, strict=True):
+                limit = np.sqrt(spread / sum(W.shape))
+                W[...] = random.uniform(-limit, limit, W.shape)
+                b[...] = random.uniform(-limit, limit, b.shape)
         if self.dropout:
             network.seed = int(random.randint(2**31 - 1))
         return network
@@ -106,9 +115,6 @@ class MLP(Estimator):
         if architecture.forward.stored != old.architecture.forward.stored:
             raise ValueError("hidden_layer_sizes cannot change while training goes on")
         return _network_of(architecture, old.store.flat, old.seed, old.steps_trained)
-
-    def _empty_network(self, inputs: int, head: Head, dtype: str) -> Network:
-        return _network_of(self._architecture(inputs, head, dtype), 0, 0, 0)
 
     def _architecture(self, inputs: int, head: Head, dtype: str) -> Architecture:
         sizes = self.hidden_layer_sizes

@@ -11,11 +11,13 @@ import numpy as np
 from ..compiler import Array, Workspace, compile_program
 from ..facade import Network
 from ..network import programs
+from ..network.inference import WORTH_THREADS
 from ..network.programs import Feed
 from ..network.samples import Samples
 from ..network.stepping import calls
-from .blocks import dense_blocks, is_dense, total_weight
 from .formulas import Penalised
+from .rows import is_dense, total_weight
+from .sparse import multiplied, with_products
 
 BATCH = 64
 
@@ -35,24 +37,24 @@ class Validation:
             )
         if not total_weight(samples):
             raise ValueError("The validation set has no weight: all of its samples weigh 0.")
-        self.network, self.samples, self.score, self.threads = network, samples, score, threads
-        self.graph = network.architecture.graph(replace(samples.objective, cost=None), False)
-        self.scale = cost.reported / total_weight(samples)
+        self.score, self.scale = score, cost.reported / total_weight(samples)
         self.targets, self.weights = samples.y[rows], None if weights is None else weights[rows]
-        self._fed = self._feed(samples) if is_dense(samples) else None
+        architecture, self._product = network.architecture, None
+        if not is_dense(samples):
+            architecture = multiplied(architecture)
+            samples, self._product = with_products(samples, network.store)
+        graph = architecture.graph(replace(samples.objective, cost=None), training=False)
+        sources, self._arrays = samples.sources(graph)
+        program = programs.scoring(graph, Feed(sources, network.dtype, BATCH))
+        threads = threads or (1 if len(samples) * network.store.flat.size < WORTH_THREADS else None)
+        self._workspace = Workspace(compile_program(program, BATCH, threads), [network.store])
+        (self._outputs,) = self._workspace.feed(self._arrays, BATCH, rows=samples.rows)
 
     def measure(self) -> tuple[float, float]:
         """The mean loss, without the penalty, and the score."""
-        blocks = dense_blocks(self.samples, self.network.input_shape, BATCH)
-        loss, outputs = 0.0, []
-        for workspace, output in [self._fed] if self._fed else map(self._feed, blocks):
-            loss += sum(float(workspace.run(*call).records[0, 0]) for call in calls(workspace))
-            outputs.append(output)
-        return self.scale * loss, self.score(np.concatenate(outputs), self.targets, self.weights)
-
-    def _feed(self, samples: Samples) -> tuple[Workspace, Array]:
-        sources, arrays = samples.sources(self.graph)
-        program = programs.scoring(self.graph, Feed(sources, self.network.dtype, BATCH))
-        workspace = Workspace(compile_program(program, BATCH, self.threads), [self.network.store])
-        (output,) = workspace.feed(arrays, BATCH, rows=samples.rows)
-        return workspace, output
+        if self._product:
+            self._arrays[0][...] = self._product.forward()
+        workspace = self._workspace
+        loss = sum(float(workspace.run(*call).records[0, 0]) for call in calls(workspace))
+        with np.errstate(all="ignore"):  # training may be about to overflow
+            return self.scale * loss, self.score(self._outputs, self.targets, self.weights)
