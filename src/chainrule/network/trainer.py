@@ -115,7 +115,7 @@ class Trainer:
             if ranks.size > 1:
                 ranks.same(threads_and_kind_of_processor=_exchanges(self._workspace))
         self._cost_settings = objective.cost.settings() if objective.cost else {}
-        self._clock = clock or (lambda steps: steps / self.steps_per_epoch)
+        self._clock = clock
         self.reorder(samples.rows)
 
     def reorder(self, rows: Array | None) -> None:
@@ -184,7 +184,8 @@ class Trainer:
         if COUNT in program.settings:
             starts = (numbers - self._loaded_at) % self.steps_per_epoch * self._batch
             counts = np.minimum(self._batch, self._samples - starts)
-        lr = rates(recipe.optimizer.lr, self._clock(numbers), recipe.epochs)
+        epoch = self._clock(numbers) if self._clock else numbers / self.steps_per_epoch
+        lr = rates(recipe.optimizer.lr, epoch, recipe.epochs)
         values = recipe.optimizer.settings(lr, numbers + 1) | {MAX_NORM: recipe.clip_norm or 0.0}
         values |= batch_settings(program, self.seed, numbers, counts) | self._cost_settings
         table = programs.settings_table(program, values, steps)
