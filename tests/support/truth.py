@@ -1,7 +1,10 @@
 """Independent answers: the NumPy evaluator on the equations as written, and finite differences."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+import chainrule as cr
 from chainrule.equations import backward, gradient_of, needed_for
 from chainrule.network.reference import evaluate_batch
 from chainrule.network.samples import as_inputs, as_samples
@@ -54,3 +57,28 @@ def relative_error(actual, expected):
         )
     assert np.shape(actual) == np.shape(expected)
     return np.abs(np.subtract(actual, expected)).max() / max(np.abs(expected).max(), 1e-300)
+
+
+@dataclass(frozen=True)
+class _Offset(cr.Layer):
+    """Adds a parameter of zeros to every value, so that its gradient is the input's."""
+
+    def forward(self, x, scope):
+        offset = scope.parameter("offset", x.shape)
+        return scope.define("A", x.shape, lambda *at: x[at] + offset[at])
+
+
+class _Projection(cr.Loss):
+    """A loss whose gradient by the output is the target."""
+
+    def forward(self, y, t, scope):
+        return scope.define("ℓ", (), lambda: cr.total(y.shape, lambda *k: y[k] * t[k]))
+
+
+def input_gradient(layers, sample, arriving=1):
+    """What the compiled backward pass sends to the input, which the evaluator must agree with."""
+    net = cr.Network([_Offset(), *layers], np.shape(sample), _Projection(), dtype="float64")
+    x, y = np.array([sample], float), np.broadcast_to(arriving, (1, *net.output_shape))
+    compiled, evaluated = (how(net, x, y)[1] for how in (cr.Network.gradients, evaluated_gradients))
+    assert relative_error(compiled, evaluated) < TOLERANCE["float64"]
+    return compiled["offset1"]

@@ -1,0 +1,38 @@
+"""Every page's Python runs, block after block, and so does each ``chainrule`` command."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pages
+def test_examples_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "tests" / "data", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    module = type(sys)("example")  # a real module, so that dataclasses and pickle can find it
+    monkeypatch.setitem(sys.modules, "example", module)
+    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), vars(module))
+        commands = re.findall(r"^chainrule .*", code.replace("\\\n", ""), re.M)
+        for command in commands if language == "sh" else ():
+            words = [sys.executable, "-m", *shlex.split(command, comments=True)]
+            done = subprocess.run(words, capture_output=True, text=True)
+            assert done.returncode == 0, f"{command}\n{done.stderr}"
+
+
+@pages
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
+        assert (page.parent / link).exists(), link
