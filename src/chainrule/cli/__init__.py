@@ -1,0 +1,43 @@
+"""The ``chainrule`` command: arguments and printing only."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..network import Diverged
+from .arguments import parser
+from .printing import tell
+
+INTERRUPTED = 130
+MISTAKES = (ValueError, OSError, ImportError, MemoryError, Diverged)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        # Batch systems end a job with SIGTERM, which should save as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        command = getattr(import_module(f".{arguments.module}", __name__), arguments.command)
+        status: int = command(arguments) or 0
+        sys.stdout.flush()
+    except KeyboardInterrupt as stop:
+        tell(str(stop) or "Stopped.")
+        return INTERRUPTED
+    except BrokenPipeError:  # as after `| head`; Python would complain again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MISTAKES as error:
+        tell(f"chainrule: error: {' '.join(_cause(error).split(chr(10)))}")
+        return 1
+    return status
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return f"not enough memory ({error})" if isinstance(error, MemoryError) else str(error)

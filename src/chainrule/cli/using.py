@@ -1,0 +1,62 @@
+"""``chainrule predict``, ``evaluate`` and ``export``."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+
+from ..data import Images
+from ..model import Model, load
+from ..model.findings import findings
+from ..model.model import is_onnx
+from ..model.predictions import csv_pieces
+from ..model.preparing import Part, encode, tell_notes
+from ..network.files import atomic_write
+from .opening import model_and_data
+from .paths import check_outputs
+from .printing import show, show_json, tell
+
+
+def predict(arguments: Namespace) -> None:
+    check_outputs([arguments.out], [arguments.model, arguments.data])
+    model, source = model_and_data(arguments)
+    answers = model.answers(encode(source, model.inputs, model.target))
+    tell_notes(source, tell)
+    pieces = csv_pieces(model.target, answers, source.files if isinstance(source, Images) else None)
+    if arguments.out is None:
+        sys.stdout.buffer.writelines(pieces)
+    else:
+        atomic_write(arguments.out, b"".join(pieces))
+        tell(f"Wrote {len(answers):,} predictions to {arguments.out}")
+
+
+def evaluate(arguments: Namespace) -> None:
+    check_outputs([arguments.report], [arguments.model, arguments.data])
+    model, source = model_and_data(arguments)
+    part = Part.of(source, model.inputs, model.target, tell)
+    outcome, familiar = model.outcome(part), model.was_trained_on(part)
+    if arguments.report:
+        from ..model.report import write_report
+
+        write_report(arguments.report, model, part, outcome, held_out=False)
+        tell(f"Wrote {arguments.report}")
+    if arguments.json:
+        honest = {"trained_on": True, "held_out": model.scores} if familiar else {}
+        show_json({**outcome.scores(), **honest})
+    else:
+        show("\n".join(findings(outcome, "samples")))
+    if familiar:
+        (tell if arguments.json else show)(model.flattery())
+
+
+def export(arguments: Namespace) -> None:
+    if not is_onnx(arguments.file):
+        raise ValueError(f"{arguments.file}: the name of the file to write must end in .onnx")
+    check_outputs([arguments.file], [arguments.model])
+    found = load(arguments.model)
+    found.to_onnx(arguments.file)
+    network = found.network if isinstance(found, Model) else found
+    shape = ", ".join(map(str, ("batch", *network.input_shape)))
+    show(f"Wrote {arguments.file}. Its input is {network.dtype} of shape ({shape}).")
+    if isinstance(found, Model):
+        show(found.inputs.describe())

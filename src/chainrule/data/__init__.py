@@ -1,0 +1,15 @@
+"""Tables, images and array files, read as people save them.
+
+DuckDB and Pillow are imported only when a file needs them.
+"""
+
+from .arrays import Arrays, fashion_sample
+from .images import Images
+from .reading import DataError, Reading
+from .sources import Data, Source, read, read_parts
+from .tables import Table
+
+__all__ = [
+    "Arrays", "Data", "DataError", "Images", "Reading", "Source", "Table", "fashion_sample", "read",
+    "read_parts",
+]  # fmt: skip

@@ -1,0 +1,59 @@
+"""What every reader shares: its options, its error, and which entries of a folder count."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+class DataError(ValueError):
+    """Data that cannot be used. The message is one line, and names the file and the cause."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a table where the file itself leaves it open."""
+
+    encoding: str | None = None
+    decimal: str | None = None  # "." or ","
+    dates: str | None = None  # "day-first" or "month-first"
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}')
+        if self.dates not in (None, "day-first", "month-first"):
+            raise ValueError(f'dates must be "day-first" or "month-first", not {self.dates!r}')
+
+
+def visible(folder: str | Path) -> list[os.DirEntry[str]]:
+    """A folder's entries by name, without those that systems and notebooks leave behind."""
+    with os.scandir(folder) as entries:
+        kept = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaD"))]
+    return sorted(kept, key=lambda entry: entry.name)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    shown = [str(name) for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def suggestion(wanted: str, names: Iterable[str]) -> str:
+    known = {name.casefold(): name for name in names}
+    near = get_close_matches(wanted.casefold(), known, 1)
+    return (
+        f"did you mean {known[near[0]]!r}?" if near else f"there are {listed(known.values(), 12)}"
+    )

@@ -1,0 +1,179 @@
+"""From what the user named to encoded samples, split for training and testing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_parts
+from ..data.reading import Array, counted, listed
+from ..data.tables import match_levels, spelling_groups
+from . import targets
+from .choices import Choices
+from .inputs import ArrayInputs, Inputs, TableInputs
+from .splitting import Splitter
+from .survey import Survey
+from .targets import Classes, Quantities, Target
+
+LEAST_SAMPLES = 4
+USUAL_SIDE = 48
+
+
+@dataclass(frozen=True)
+class Part:
+    """The samples ``rows`` of some data. ``x`` and ``truth`` cover all of its rows."""
+
+    name: str
+    x: Array
+    truth: Array
+    rows: Array
+    files: list[str] | None = None
+
+    @staticmethod
+    def of(source: Source, inputs: Inputs, target: Target, say: Callable[[str], None]) -> Part:
+        truth = target.read(source)
+        rows = labelled_rows(source, target.known(truth))
+        x = encode(source, inputs, target)
+        tell_notes(source, say)
+        return Part(
+            source.name, x, truth, rows, source.files if isinstance(source, Images) else None
+        )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    inputs: Inputs
+    target: Target
+    train: Part
+    validation: Part | None  # only if the data came with one
+    test: Part
+    splitter: Splitter
+
+
+def encode(source: Source, inputs: Inputs, target: Target) -> Array:
+    if isinstance(inputs, ArrayInputs) and isinstance(source, Table):
+        return inputs.encode(source, skip=[target.column and source.find(target.column)])
+    return inputs.encode(source)
+
+
+def tell_notes(source: Source, say: Callable[[str], None]) -> None:
+    for note in dict.fromkeys(source.notes):
+        say(f"Note: {source.name}: {note}")
+    source.notes.clear()
+
+
+def labelled_rows(source: Source, rows: Array) -> Array:
+    if not len(rows):
+        raise DataError(f"{source.name}: no sample has a target")
+    if skipped := len(source) - len(rows):
+        what = "image" if isinstance(source, Images) else "row"
+        why = "in no class's folder" if what == "image" else "with no target"
+        source.notes.append(f"skipped {counted(skipped, what)} {why}")
+    return rows
+
+
+def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepared:
+    parts = dict(read_parts(data, choices.reading))
+    if choices.test is not None:
+        parts["test"] = lambda: read(choices.test, choices.reading)
+    source = parts.pop("train")() if "train" in parts else read(data, choices.reading)
+    if "test" not in parts and "validation" in parts:
+        parts["test"] = parts.pop("validation")
+    choices.check_fits(source)
+    column = source.target(choices.target) if isinstance(source, Table) else None
+    task = choices.task or targets.task_of(source, column)
+    classes = targets.find_classes(source, column) if task == "classification" else None
+    truth = classes.read(source) if classes else targets.numbers(source, column)
+    rows = labelled_rows(source, (classes or Quantities(column, (), ())).known(truth))
+    if len(rows) < LEAST_SAMPLES:
+        raise DataError(
+            f"{source.name}: {counted(len(rows), 'sample')} cannot train and test a model"
+        )
+
+    splitter = Splitter(choices.seed, truth if classes else None, _groups(source, choices.group))
+    held = rows[:0]
+    if "test" not in parts:
+        if not splitter.can_split(rows):
+            raise DataError(
+                f"{source.name}: {choices.group!r} has one value, so none can be held out"
+            )
+        rows, held = splitter.split(rows, choices.test_share)
+    target: Target
+    if classes:
+        target = replace(classes, commonest=int(np.bincount(truth[rows]).argmax()))
+    elif np.ptp(truth[rows], axis=0).any():
+        target = Quantities.learn(column, truth[rows])
+    else:
+        raise DataError(f"{source.name}: the target is the same in all of the training samples")
+
+    inputs, left_out = _learn_inputs(source, rows, column, choices)
+    say(f"Data: {source.name}, {_size(source, inputs)}")
+    say(f"Task: {task}{f' of {column}' if column else ''}, {target}")
+    for line in _column_lines(inputs, left_out):
+        say(line)
+    files = source.files if isinstance(source, Images) else None
+    train = Part(source.name, inputs.encode(source), truth, rows, files)
+    tell_notes(source, say)
+    del source
+    others = {name: Part.of(part(), inputs, target, say) for name, part in parts.items()}
+    test = others.get("test") or replace(train, rows=held)
+    if validation := others.get("validation"):
+        usable = validation.truth[validation.rows] >= 0 if isinstance(target, Classes) else ...
+        validation = replace(validation, rows=validation.rows[usable])
+    return Prepared(inputs, target, train, validation, test, splitter)
+
+
+def _groups(source: Source, column: str | None) -> Array | None:
+    if column is None or not isinstance(source, Table):
+        return None
+    levels = source.levels(source.column(column))
+    return levels.spread(match_levels(levels.texts, list(spelling_groups(levels))), -1)
+
+
+def _learn_inputs(
+    source: Source, rows: Array, target: str | None, choices: Choices
+) -> tuple[Inputs, dict[str, str]]:
+    """The encoding, and the reason for each column that it leaves out."""
+    if isinstance(source, Images):
+        return ArrayInputs(source.usual_shape(choices.size or USUAL_SIDE, bool(choices.size))), {}
+    if isinstance(source, Arrays):
+        if source.x.ndim > 4:
+            raise DataError(f"{source.name}: a sample has at most 3 axes, not {source.x.shape[1:]}")
+        return ArrayInputs.learn(source.x, rows), {}
+    left_out = {source.column(name): "as asked" for name in choices.ignore}
+    left_out |= {source.column(choices.group): "the groups"} if choices.group else {}
+    forced = ({source.column(n) for n in names} for names in (choices.numeric, choices.categorical))
+    survey = Survey(source, rows, *forced)
+    names = [name for name in source.names if name != target and name not in left_out]
+    found = {name: survey.column(name, alone=len(names) == 1) for name in names}
+    left_out |= {name: reason for name, reason in found.items() if isinstance(reason, str)}
+    if not (columns := tuple(c for c in found.values() if not isinstance(c, str))):
+        why = f"; left out: {_reasons(left_out)}" if left_out else ""
+        raise DataError(f"{source.name}: there is no column to learn from beside the target{why}")
+    return TableInputs(columns), left_out
+
+
+def _size(source: Source, inputs: Inputs) -> str:
+    if isinstance(source, Table):
+        return f"{counted(len(source), 'row')} of {counted(len(source.names), 'column')}"
+    shape = "×".join(map(str, inputs.shape))
+    if isinstance(source, Images):
+        return f"{counted(len(source), 'image')}, read at {shape} (--size)"
+    return f"{counted(len(source), 'sample')} of {shape}"
+
+
+def _column_lines(inputs: Inputs, left_out: dict[str, str]) -> list[str]:
+    columns = inputs.columns if isinstance(inputs, TableInputs) else ()
+    titles = {"Number": "Numbers", "Category": "Categories", "Date": "Dates"}
+    lines = [
+        f"{titles[kind]}: {listed((c.name for c in columns if type(c).__name__ == kind), 12)}"
+        for kind in Counter(type(column).__name__ for column in columns)
+    ]
+    return [*lines, f"Left out: {_reasons(left_out)}"] if left_out else lines
+
+
+def _reasons(left_out: dict[str, str]) -> str:
+    return listed((f"{name} ({reason})" for name, reason in left_out.items()), 12)

@@ -1,0 +1,208 @@
+"""What is predicted: one of several classes, or quantities."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ..data import DataError, Images, Source, Table
+from ..data.reading import Array, counted, listed
+from ..data.tables import Levels, match_levels, spelling_groups
+from .columns import centre_and_scale, standardised
+from .survey import FEW, kind_of
+
+MAX_CLASSES = 10_000
+TASKS = ("classification", "regression")
+ABSENT, UNKNOWN = -1, -2  # in place of a class's index: no label, and one that is not the model's
+_CLASS_NAME = re.compile(r"(.*[\s_.-])?(label|class|category|digit|cluster)s?([\s_.-]?id)?", re.I)
+_TYPES = ("text", "whole", "real", "truth")
+
+
+@dataclass(frozen=True)
+class Classes:
+    """``labels`` are as the user wrote them; ``type`` says what Python makes of them."""
+
+    column: str | None
+    labels: tuple[str, ...]
+    type: str = "text"
+    commonest: int | None = None  # in training
+
+    def __post_init__(self) -> None:
+        if self.type not in _TYPES or self.commonest not in (None, *range(len(self.labels))):
+            raise ValueError("the classes have an unknown type, or no commonest")
+        self.values()
+
+    def values(self) -> Array:
+        if self.type == "truth":
+            return np.array([label.lower() == "true" for label in self.labels])
+        kind = {"whole": np.int64, "real": np.float64}.get(self.type, object)
+        return np.array(self.labels, dtype=object).astype(kind)
+
+    def read(self, source: Source) -> Array:
+        """Each sample's class."""
+        levels = _labels(source, self.column)
+        places = np.array([*match_levels(levels.texts, self.labels), 0])
+        places[places < 0], places[-1] = UNKNOWN, ABSENT
+        if new := [text for text, at in zip(levels.texts, places, strict=False) if at == UNKNOWN]:
+            if len(new) == len(levels.texts):
+                raise DataError(
+                    f"{source.name}: its labels ({listed(new, 4)}) are none of the model's "
+                    f"({listed(self.labels, 4)})"
+                )
+            source.notes.append(f"the model has no class {listed(new, 4)}: counted as mistakes")
+        return places[levels.codes]
+
+    def known(self, truth: Array) -> Array:
+        return np.flatnonzero(truth != ABSENT)
+
+    def for_network(self, truth: Array, outputs: int, exclusive: bool) -> Array:
+        classes = np.maximum(truth, 0).astype(np.int32)
+        return classes if exclusive or outputs == 1 else np.eye(outputs, dtype=np.uint8)[classes]
+
+    def from_network(self, output: Array) -> Array:
+        """A probability for each class."""
+        return np.hstack([1 - output, output]) if output.shape[1] == 1 else output
+
+    def __str__(self) -> str:
+        return f"{counted(len(self.labels), 'class')}: {listed(self.labels, 10)}"
+
+
+@dataclass(frozen=True)
+class Quantities:
+    """``centre`` and ``scale`` are each target's mean and standard deviation in training."""
+
+    column: str | None
+    centre: tuple[float, ...]
+    scale: tuple[float, ...]
+    standardised: bool = True  # whether the network's outputs are
+
+    def __post_init__(self) -> None:
+        if len(self.centre) != len(self.scale):
+            raise ValueError("the targets need a scale for each centre")
+
+    @staticmethod
+    def learn(column: str | None, values: Array) -> Quantities:
+        return Quantities(column, *zip(*map(centre_and_scale, values.T), strict=True))
+
+    def read(self, source: Source) -> Array:
+        """A row of numbers for each sample, NaN where there is none."""
+        values = numbers(source, self.column)
+        if values.shape[1] != len(self.centre):
+            raise DataError(
+                f"{source.name}: it has {values.shape[1]} targets a sample, and the model gives "
+                f"{len(self.centre)}"
+            )
+        return values
+
+    def known(self, truth: Array) -> Array:
+        return np.flatnonzero(~np.isnan(truth).any(axis=1))
+
+    def for_network(self, truth: Array, outputs: int, exclusive: bool) -> Array:
+        if not self.standardised:
+            return truth
+        return standardised(truth, np.array(self.centre), np.array(self.scale)).astype(np.float32)
+
+    def from_network(self, output: Array) -> Array:
+        if not self.standardised:
+            return output
+        return np.asarray(output * np.array(self.scale) + np.array(self.centre))
+
+    def __str__(self) -> str:
+        return "a number" if len(self.centre) == 1 else counted(len(self.centre), "number")
+
+
+Target: TypeAlias = Classes | Quantities
+
+
+def task_of(source: Source, column: str | None) -> str:
+    """Text, two values, or a few whole numbers are classes. Other numbers are quantities."""
+    if isinstance(source, Images):
+        return "classification"
+    if isinstance(source, Table):
+        if (kind := kind_of(source, str(column))) == "date":
+            raise DataError(f"{source.name}: the target {column!r} holds dates; see --task")
+        if kind == "text":
+            return "classification"
+        values, coded = source.numbers(str(column)), bool(_CLASS_NAME.fullmatch(str(column)))
+    else:
+        values = _array_targets(source)
+        if values.dtype.kind not in "iuf" or _is_one_hot(values):
+            return "classification"
+        if values.size != len(values):
+            return "regression"
+        coded = values.dtype.kind != "f" and source.x.ndim > 2
+    distinct = np.unique(values[~np.isnan(values)])
+    few = len(distinct) <= min(MAX_CLASSES if coded else FEW, len(values) / 2)
+    return TASKS[0] if len(distinct) <= 2 or (few and not (distinct % 1).any()) else TASKS[1]
+
+
+def find_classes(source: Source, column: str | None) -> Classes:
+    levels, what = _labels(source, column), f"the target {column!r}" if column else "it"
+    merged = levels.texts if isinstance(source, Images) else list(spelling_groups(levels))
+    if len(merged) < 2:
+        found = f"only one class, {merged[0]!r}" if merged else "no labels"
+        advice = "; put each class's images in a folder" * isinstance(source, Images)
+        raise DataError(f"{source.name}: {what} has {found}, and training needs two{advice}")
+    if len(merged) > MAX_CLASSES:
+        raise DataError(
+            f"{source.name}: {what} has {len(merged):,} classes, and the limit is {MAX_CLASSES:,}"
+        )
+    if len(merged) > max(FEW, np.count_nonzero(levels.codes >= 0) * 0.9):
+        raise DataError(f"{source.name}: nearly every sample has a class of its own in {what}")
+    if respelt := sorted(set(levels.texts) - set(merged)):
+        source.notes.append(f"taken as other spellings of a class: {listed(map(repr, respelt), 4)}")
+    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", label, re.ASCII) for label in merged)
+    labels = tuple(sorted(merged, key=float if numeric else lambda text: (text.casefold(), text)))
+    if isinstance(source, Table):
+        stored = source.stored_as(str(column))
+    else:
+        kind = "U" if isinstance(source, Images) else _array_targets(source).dtype.kind
+        stored = {"b": "truth", "U": "text", "S": "text", "O": "text"}.get(kind, "number")
+    if stored in ("text", "truth"):
+        return Classes(column, labels, stored)
+    if numeric and all(len(label) < 19 and str(int(float(label))) == label for label in labels):
+        return Classes(column, labels, "whole")
+    real = numeric and all(str(float(label)) == label for label in labels)
+    return Classes(column, labels, "real" if real else "text")
+
+
+def numbers(source: Source, column: str | None) -> Array:
+    if isinstance(source, Table):
+        return source.numbers(source.target(column))[:, None]
+    try:
+        given = source.labels() if isinstance(source, Images) else _array_targets(source)
+        values = np.array(given, dtype=float).reshape(len(source), -1)
+    except ValueError as error:
+        cause = error if isinstance(error, DataError) else f"{source.name}: targets must be numbers"
+        raise DataError(cause) from None
+    if np.isinf(values).any():
+        raise DataError(
+            f"{source.name}: target {np.isinf(values).any(axis=1).argmax()} is infinite"
+        )
+    return values
+
+
+def _labels(source: Source, column: str | None) -> Levels:
+    if isinstance(source, Table):
+        return source.levels(source.target(column))
+    y = np.array(source.labels()) if isinstance(source, Images) else _array_targets(source)
+    y = y.argmax(axis=1) if _is_one_hot(y) else y
+    if y.size != len(y):
+        raise DataError(f"{source.name}: classes need one label a sample, not shape {y.shape}")
+    texts, codes = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
+    missing = frozenset({"nan" if y.dtype.kind == "f" else ""})
+    return Levels.of(texts.astype(str).tolist(), codes.reshape(-1), missing)
+
+
+def _array_targets(source: Source) -> Array:
+    if (y := getattr(source, "y", None)) is None:
+        raise DataError(f"{source.name}: there are samples but no targets; store them as x and y")
+    return np.asarray(y)
+
+
+def _is_one_hot(y: Array) -> bool:
+    plausible = y.ndim == 2 and y.shape[1] > 1 and y.dtype.kind in "biuf"
+    return plausible and bool(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all())

@@ -1,0 +1,216 @@
+"""``train``: from a user's files to a model and an honest score."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ..data import Data, Reading
+from ..data.reading import Array
+from ..facade import Network
+from ..network import Checkpoint, EarlyStopping, History
+from ..network.files import check_writable
+from ..network.files.disk import FilePath
+from ..network.fingerprint import fingerprint
+from ..network.profile import Profile
+from ..network.ranks import Ranks
+from ..nn.optimizers import AdamW
+from .choices import Choices
+from .model import Model, load
+from .networks import build
+from .plan import Plan, make_plan
+from .preparing import Prepared, prepare
+from .record import Curve, Record
+from .rehearsal import Rehearsal
+from .scores import Outcome, verdict
+
+Say = Callable[[str], None]
+LOG_SECONDS = 2.0
+
+
+def train(
+    data: Data,
+    target: str | None = None,
+    *,
+    out: FilePath | None = None,
+    resume: bool = False,
+    report: FilePath | None = None,
+    verbose: bool = True,
+    comm: Any = None,
+    **options: Any,
+) -> Model:
+    """Train on a table, a folder of images or arrays, and score on data held out from that.
+
+    Args:
+        data: a path, a DataFrame, or arrays ``(x, y)``.
+        target: the column to predict, for a table.
+        out: a file to save to, as training goes and at the end; ``resume`` goes on from it.
+        report: an HTML page to write.
+        verbose: tell on standard error what was found in the data, and what was chosen.
+        comm: an mpi4py communicator whose ranks share each batch.
+        options: those of ``chainrule train``, such as ``layers``, ``epochs``, ``test``, ``group``.
+    """
+
+    def say(line: str) -> None:
+        if verbose and not (comm and comm.Get_rank()):
+            print(line, file=sys.stderr)
+
+    choices = as_choices({"target": target, **options})
+    model = Job(choices, out, resume, report, say, None if verbose else False, comm).run(data).model
+    for line in verdict(model.scores, model.target, "held-out samples"):
+        say(line)
+    return model
+
+
+def as_choices(options: Mapping[str, Any]) -> Choices:
+    names = {field.name for field in fields(Reading)}
+    if unknown := options.keys() - names - {field.name for field in fields(Choices)}:
+        raise TypeError(f"train() has no option {min(unknown)!r}")
+    reading = Reading(**{name: options[name] for name in names & options.keys()})
+    return Choices(**{name: options[name] for name in options.keys() - names}, reading=reading)
+
+
+@dataclass(frozen=True)
+class Result:
+    model: Model
+    data: Prepared
+    plan: Plan
+    outcome: Outcome
+
+    def profile(self, threads: int | None) -> Profile:
+        """Of a step like this run's."""
+        part, batch = self.data.train, self.plan.batch_size
+        rows = part.rows[: 64 * batch]
+        x, y = part.x[rows], self.model.for_network(part.truth[rows])
+        return self.model.network.profile(
+            x, y, batch_size=batch, optimizer=AdamW(), threads=threads
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    choices: Choices
+    out: FilePath | None
+    resume: bool
+    report: FilePath | None
+    say: Say
+    progress: bool | None
+    comm: Any
+
+    def run(self, given: Data) -> Result:
+        ranks, choices = Ranks(self.comm), self.choices
+        for path in (self.out, self.report):
+            if path is not None and not ranks.rank:
+                check_writable(path)
+        data = prepare(given, choices, self.say)
+        network, layers = build(choices.layers, data, choices.seed)
+        self.say(f'Network: --layers "{layers}" ({_parameters(network):,} parameters)')
+        model = Model(network, data.inputs, data.target)
+        plan, y = make_plan(choices, data, network, layers), model.for_network(data.train.truth)
+        rows, validation = _divide(data, plan, model, y)
+        sizes = {
+            "training": rows,
+            "validation": validation and validation[1],
+            "test": data.test.rows,
+        }
+        self.say(
+            f"Split: {', '.join(f'{len(v):,} {k}' for k, v in sizes.items() if v is not None)}"
+        )
+        rehearsal = None if validation else Rehearsal(network, data, y, choices.threads)
+        how = "the best epoch is kept" if validation else "on all training samples"
+        if rehearsal and rehearsal.folds and choices.weight_decay is None:
+            plan = replace(plan, weight_decay=ranks.agree(rehearsal.best_decay(plan)))
+            how = "the decay is cross-validated"
+        self.say(f"Training: {plan.flags()} (AdamW, one cycle; {how})")
+
+        seen = fingerprint(data.train.x)
+        run = fingerprint([seen, y, rows, plan, choices.seed])
+        model.record = Record(data.train.name, seen, run, plan.layers, plan.flags(), len(rows))
+        if finished := ranks.agree(None if ranks.rank else self._finished(run)):
+            model = finished
+        else:
+            history = self._fit(model, plan, data.train.x, y, rows, validation)
+            rehearsed = bool(self.report and rehearsal and rehearsal.folds)
+            curves = rehearsal.curves(plan) if rehearsal and rehearsed else history
+            model.record = model.record.with_curves(curves, rehearsed)
+        outcome = model.outcome(data.test)
+        model.record = replace(model.record, scores=Curve.all_of(outcome.scores()))
+        if self.out is not None and not ranks.rank:
+            model.save(self.out)
+        if self.report is not None and not ranks.rank:
+            from .report import write_report
+
+            write_report(self.report, model, data.test, outcome, held_out=True)
+        return Result(model, data, plan, outcome)
+
+    def _finished(self, run: str) -> Model | None:
+        """The model of this very run, if it was to be resumed but had already ended."""
+        if not (self.resume and self.out is not None and os.path.exists(self.out)):
+            return None
+        found = load(self.out)
+        if isinstance(found, Model) and found.record.run == run and found.scores:
+            self.say(f"{self.out} has finished training already")
+            return found
+        return None
+
+    def _fit(
+        self,
+        model: Model,
+        plan: Plan,
+        x: Array,
+        y: Array,
+        rows: Array,
+        validation: tuple[Array, Array] | None,
+    ) -> History:
+        watched = self.progress is None and validation and not sys.stderr.isatty()
+        return model.network.fit(
+            x[rows],
+            y[rows],
+            **plan.fit_options(),
+            validation=validation,
+            # The rate falls until the last epoch, so the run is never cut short.
+            early_stopping=EarlyStopping(plan.epochs) if validation else None,
+            callback=_log(self.say, plan.epochs)
+            if watched and "ipykernel" not in sys.modules
+            else None,
+            threads=self.choices.threads,
+            progress=self.progress,
+            checkpoint=None if self.out is None else Checkpoint(self.out, model.extra()),
+            resume=self.resume,
+            comm=self.comm,
+        )
+
+
+def _divide(
+    data: Prepared, plan: Plan, model: Model, y: Array
+) -> tuple[Array, tuple[Array, Array] | None]:
+    """The rows to train on, and the samples to validate on."""
+    if given := data.validation:
+        return data.train.rows, (given.x[given.rows], model.for_network(given.truth[given.rows]))
+    if not (plan.validation_share and data.splitter.can_split(data.train.rows)):
+        return data.train.rows, None
+    kept, held = data.splitter.split(data.train.rows, plan.validation_share)
+    return kept, (data.train.x[held], y[held])
+
+
+def _parameters(network: Network) -> int:
+    return sum(int(np.prod(t.shape)) for t in network.architecture.forward.parameters)
+
+
+def _log(say: Say, epochs: int) -> Callable[[int, dict[str, float]], None]:
+    """In place of the bar, where standard error is a file."""
+    last = perf_counter()
+
+    def log(epoch: int, metrics: dict[str, float]) -> None:
+        nonlocal last
+        if perf_counter() - last >= LOG_SECONDS:
+            last = perf_counter()
+            say(f"epoch {epoch}/{epochs}: " + ", ".join(f"{k} {v:.4g}" for k, v in metrics.items()))
+
+    return log
