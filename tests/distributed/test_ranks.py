@@ -18,6 +18,7 @@ LIKE_ONE_PROCESS = [
     "batch_norm_dropout_and_every_option",
     "random_networks",
     "two_threads_each",
+    "large_and_small_gradients",
     "batches",
     "a_callback_on_rank_0_edits_and_stops",
     "divergence",
@@ -75,8 +76,9 @@ def test_a_fault_on_one_rank_is_an_error_on_all(outcomes, fault, cause):
         assert cause in outcome["faults"][fault]
 
 
-def test_a_killed_rank_ends_the_job_and_leaves_a_whole_checkpoint(tmp_path):
-    status, _, _ = finish(start(2, tmp_path, "the_last_rank_is_killed"))
+@pytest.mark.parametrize("name", ["the_first_rank_is_killed", "the_last_rank_is_killed"])
+def test_a_killed_rank_ends_the_job_and_leaves_a_whole_checkpoint(tmp_path, name):
+    status, _, _ = finish(start(2, tmp_path, name))
     assert status != 0
     saved, alone = saved_network(tmp_path / "run.safetensors"), on_ranks.dense_net()
     on_ranks.fit(alone, None, epochs=2)

@@ -100,6 +100,11 @@ def two_threads_each(comm):
     return fit(net, comm, y=X**2, epochs=1, threads=2, optimizer=cr.SGD(0.1))
 
 
+def large_and_small_gradients(comm):
+    layers = [cr.Dense(200), cr.Tanh(), cr.Dense(100), cr.Tanh(), cr.Dense(3), cr.Softmax()]
+    return fit(cr.Network(layers, 5, dtype="float64"), comm, optimizer=cr.SGD(0.1))
+
+
 def batches(comm):
     pieces = [(X[rows], Y[rows]) for rows in np.split(np.arange(37), [12, 13, 25])]
     return fit(dense_net(), comm, pieces, None)
@@ -184,6 +189,10 @@ def _train_until(comm, ending):
 
 def the_last_rank_is_killed(comm):
     _train_until(comm, lambda: is_last(comm) and os.kill(os.getpid(), signal.SIGKILL))
+
+
+def the_first_rank_is_killed(comm):
+    _train_until(comm, lambda: rank_of(comm) or os.kill(os.getpid(), signal.SIGKILL))
 
 
 def endless(comm):

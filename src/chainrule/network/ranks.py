@@ -25,6 +25,7 @@ from .stepping import interrupt_held
 T = TypeVar("T")
 
 GRACE_SECONDS = 1.0  # for the other ranks to fail in the same way, before the job is aborted
+LARGE_BYTES = 1 << 17  # copying more than this costs more than a message of its own
 _FAILED = "failed"
 _RELAYED = (KeyboardInterrupt, FloatingPointError, OSError, TypeError, ValueError)
 
@@ -104,14 +105,19 @@ class Ranks:
             _abort(self.comm, error)
 
     def add_up(self, arrays: list[Array]) -> None:
-        """Replace each array by its sum over the ranks, with one allreduce for them all."""
-        ours = np.concatenate(arrays)
-        sums = np.empty_like(ours)
-        self.comm.Allreduce(ours, sums)
-        start = 0
+        """Replace each array by its sum over the ranks. The small ones share one allreduce."""
+        from mpi4py import MPI
+
+        small = [array for array in arrays if array.nbytes < LARGE_BYTES]
         for array in arrays:
-            array[...] = sums[start : start + len(array)]
-            start += len(array)
+            if array.nbytes >= LARGE_BYTES:
+                self.comm.Allreduce(MPI.IN_PLACE, array)
+        if small:
+            sums, start = np.concatenate(small), 0
+            self.comm.Allreduce(MPI.IN_PLACE, sums)
+            for array in small:
+                array[...] = sums[start : start + len(array)]
+                start += len(array)
 
     def average(
         self, evaluate: Callable[[Samples], dict[str, float]], samples: Samples
