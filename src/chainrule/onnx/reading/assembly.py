@@ -1,0 +1,153 @@
+"""From steps to layers. Exporters take layers apart, and here they are put together again."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...compiler import Array
+from ...equations import Expr, Read, Tensor, sigmoid
+from ...equations.evaluator import on_grid
+from ...equations.expressions import Apply, Const, reads, rewrite, walk
+from ...nn import layers as nn
+from ...nn.checks import per_axis
+from ...nn.layer import Layer
+from ...nn.layers.convolution import Convolution
+from ..layers import Pointwise, Z, ZeroPad
+from .flow import Step
+from .pointwise import composed, formula_of
+from .windows import short, short_padding
+
+_ACTIVATIONS: dict[Expr, Layer] = {
+    kind().function(Z): kind() for kind in (nn.ReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid)
+} | {sigmoid(Z) * Z: nn.SiLU()}
+
+
+def assemble(steps: list[Step]) -> list[Step]:
+    joined: list[Step] = []
+    for step in steps:
+        if joined and (both := _join(joined[-1], step)):
+            joined[-1] = both
+        else:
+            joined.append(step)
+    return list(map(_finish, joined))
+
+
+def each_step(steps: list[Step]) -> Iterator[Step]:
+    """In the order in which a network applies them."""
+    for step in steps:
+        for branch in step.branches:
+            yield from each_step(branch)
+        yield step
+
+
+def _join(first: Step, second: Step) -> Step | None:
+    match first.layer, second.layer:
+        case nn.Flatten() | nn.Reshape(), nn.Flatten() | nn.Reshape():
+            return second
+        case nn.Upsample2D(size=a), nn.Upsample2D(size=b):
+            size = np.multiply(per_axis("size", a, 2), per_axis("size", b, 2))
+            return Step(nn.Upsample2D(short(tuple(size.tolist()))))
+        case ZeroPad(margins=(*added, (0, 0))), Convolution() as layer:
+            margins = np.add(added, layer.window.margins(layer.window.size)).tolist()
+            return replace(second, layer=replace(layer, padding=short_padding(margins)))
+        case nn.Dense() | Convolution() | nn.BatchNorm() | nn.LayerNorm(), Pointwise():
+            return _folded(first, second)
+        case Pointwise(formula, ""), Pointwise() if _affine(second) and not _built_in(formula):
+            return composed([first, second])
+        case Pointwise(Apply("multiply", (Const(), z) | (z, Const()))), Pointwise() if z == Z:
+            return composed([first, second]) if _affine(second, "add") else None
+    return None
+
+
+def _affine(step: Step, *functions: str) -> tuple[str, Array] | None:
+    """``z + c``, ``z − c``, ``z · c`` or ``z / c``: the function's name, and ``c``."""
+    match formula_of(step):
+        case Apply("add" | "multiply" as name, (c, z)) if z == Z:
+            pass
+        case Apply("add" | "multiply" | "subtract" | "divide" as name, (z, c)) if z == Z:
+            pass
+        case _:
+            return None
+    if c == Z or not isinstance(c, Const | Read) or name not in (functions or [name]):
+        return None
+    return name, np.array(c.value) if isinstance(c, Const) else step.constants[c.tensor]
+
+
+def _folded(first: Step, second: Step) -> Step | None:
+    """A bias, or a batch norm exported as a product and a sum, goes into the weights before it."""
+    weights, layer = first.parameters[0], first.layer
+    name, c = _affine(second) or ("", np.empty(0))
+    biased = len(first.parameters) == 2
+    if c.size != len(weights) or c.shape[-1:] not in ((c.size,), ()) or not c.size:
+        return None
+    if c.size == 1 and (biased or name != "add"):  # it may as well stay a Rescale
+        return None
+    c, function = c.ravel(), getattr(np, name)
+    bias = function(first.parameters[1] if biased else np.zeros_like(c), c)
+    if name in ("multiply", "divide"):
+        weights = function(weights.T, c).T
+    elif isinstance(layer, nn.Dense | Convolution):
+        layer, biased = replace(layer, bias=True), True
+    return replace(first, layer=layer, parameters=(weights, bias)[: 1 + biased])
+
+
+def _finish(step: Step) -> Step:
+    if step.branches:
+        branches = tuple(map(assemble, step.branches))
+        main, skip = ([inner.layer for inner in branch] for branch in branches)
+        return Step(nn.Residual(main, skip), branches=branches)
+    if not isinstance(layer := step.layer, Pointwise):
+        return step
+    if known := _built_in(layer.formula):
+        return Step(known)
+    # Numbered afresh, so that the same network from another file has the same layers.
+    constants = [read.tensor for read in reads(layer.formula) if read != Z]
+    renamed: dict[Expr, Expr] = {
+        Read(t, ()): Read(Tensor(f"c{n}", t.shape), ()) for n, t in enumerate(constants, 1)
+    }
+    layer = replace(layer, formula=rewrite(layer.formula, renamed.get))
+    return Step(layer, statistics=tuple(step.constants[tensor] for tensor in constants))
+
+
+def _built_in(formula: Expr) -> Layer | None:
+    if formula in _ACTIVATIONS:
+        return _ACTIVATIONS[formula]
+    match formula:
+        case Apply("where", (test, z, Apply("multiply", (Const(slope), same)))):
+            if test == (Z > 0) and z == same == Z:
+                return nn.LeakyReLU(slope)
+        case Apply("add", (scaled, Const(offset))) if (factor := _factor(scaled)) is not None:
+            return nn.Rescale(factor, offset)
+        case _ if (factor := _factor(formula)) is not None:
+            return nn.Rescale(factor)
+    return nn.GELU() if _is_gelu(formula) else None
+
+
+def _factor(formula: Expr) -> float | None:
+    match formula:
+        case Apply("multiply", (Const(factor), z) | (z, Const(factor))) if z == Z:
+            return factor
+        case Apply("divide", (z, Const(divisor))) if z == Z and divisor:
+            return 1 / divisor
+    return 1.0 if formula == Z else -1.0 if formula == -Z else None
+
+
+def _is_gelu(formula: Expr) -> bool:
+    """Each exporter orders its factors differently, so it is known by its values.
+
+    Arithmetic around a single erf is smooth: it cannot differ only between the points tried.
+    """
+    parts = [part for part in walk(formula) if isinstance(part, Apply)]
+    others = [p.function for p in parts if p.function not in _ARITHMETIC]
+    if others != ["erf"] or len(parts) > 10 or reads(formula) != (Z,):
+        return False
+    z = {Z.tensor.name: np.append(np.linspace(-6, 6, 48), [-1e9, 1e9])}
+    with np.errstate(all="ignore"):
+        found, wanted = (on_grid(f, (), z) for f in (formula, nn.GELU().function(Z)))
+    return np.allclose(found, wanted, rtol=1e-7, atol=1e-7)
+
+
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")

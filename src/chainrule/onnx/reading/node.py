@@ -1,0 +1,121 @@
+"""One node of the graph, as the function for its operator sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from reprlib import repr as brief
+from typing import Any, TypeAlias
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper
+
+from ...compiler import Array
+from .file import Tensors
+from .flow import Flow
+
+Value: TypeAlias = Flow | Array
+
+
+class Batch:
+    """The batch size, where the file computes with shapes. It can be moved, but not added to."""
+
+    def __repr__(self) -> str:
+        return "batch"
+
+
+BATCH = Batch()
+
+
+@dataclass(frozen=True)
+class Context:
+    tensors: Tensors
+    opset: int
+    dtype: str
+    batch: int | None  # if the file fixes one
+
+
+class Node:
+    """An attribute that nobody asks for is left in ``unread``, and is then refused."""
+
+    def __init__(self, proto: NodeProto, inputs: Sequence[Value | None], context: Context) -> None:
+        self.operator, self.inputs, self.context = proto.op_type, inputs, context
+        self.opset = context.opset
+        self.unread = {attribute.name: attribute for attribute in proto.attribute}
+
+    def attribute(self, name: str, default: Any = None, among: Collection[Any] = ()) -> Any:
+        value = (
+            helper.get_attribute_value(self.unread.pop(name)) if name in self.unread else default
+        )
+        if isinstance(value, bytes):
+            value = value.decode(errors="replace")
+        elif isinstance(value, TensorProto):
+            value = self.context.tensors.array(value)
+        elif isinstance(value, float) and self.context.dtype == "float32":
+            value = shortest(np.float32(value))
+        if among and value not in among:
+            raise ValueError(f"{name}={brief(value)} is not supported")
+        return value
+
+    def ignore(self, *names: str) -> None:
+        """For attributes that have no effect on the result."""
+        for name in names:
+            self.unread.pop(name, None)
+
+    def flow(self, place: int = 0) -> Flow:
+        """An input that has the batch on its first axis, and nothing else there."""
+        flow = self.rows(place)
+        if flow.shape[0] != 1:
+            raise ValueError("its input has other axes merged into the batch")
+        return flow
+
+    def rows(self, place: int = 0) -> Flow:
+        if not isinstance(flow := self.inputs[place], Flow):
+            raise ValueError(f"its input {place + 1} must be the one made from the network's input")
+        return flow
+
+    def given(self, place: int) -> bool:
+        return place < len(self.inputs) and self.inputs[place] is not None
+
+    def array(self, place: int) -> Array:
+        if not self.given(place) or not isinstance(array := self.inputs[place], np.ndarray):
+            raise ValueError(f"its input {place + 1} must be a constant")
+        return array
+
+    def floats(self, place: int, *shape: int | None) -> Array:
+        """A constant in the network's precision. If a ``shape`` is given, None is any size."""
+        array = self.array(place)
+        sizes = zip(shape, array.shape, strict=False)
+        if shape and (array.ndim != len(shape) or any(n not in (None, m) for n, m in sizes)):
+            wanted = ", ".join("any" if size is None else str(size) for size in shape)
+            raise ValueError(f"its input {place + 1} has shape {array.shape}, not ({wanted})")
+        return self._definite(array).astype(self.context.dtype, copy=False)
+
+    def integers(self, place: int, attribute: str = "") -> list[int] | None:
+        """A list that older opsets give as an ``attribute``, and newer ones as an input."""
+        if attribute in self.unread:
+            return list(self.attribute(attribute))
+        if not self.given(place):
+            return None
+        return [int(value) for value in self._definite(self.array(place)).flat]
+
+    def axis(self, axis: int, rank: int) -> int:
+        """Counted from the front. Samples must stay apart, so it cannot be the batch's."""
+        if not -rank <= axis < rank:
+            raise ValueError(f"there is no axis {axis} among {rank}")
+        if axis % rank == 0:
+            raise ValueError("it works along the batch axis, which is not supported")
+        return axis % rank
+
+    def _definite(self, array: Array) -> Array:
+        if array.dtype == object:
+            raise ValueError("it computes with the batch size, which is not supported")
+        return array
+
+
+Operator: TypeAlias = Callable[[Node], Value]
+
+
+def shortest(number: np.floating[Any]) -> float:
+    """0.1 for the float32 nearest to it: the same number, as its author wrote it."""
+    return float(str(number))

@@ -1,0 +1,192 @@
+"""Operators that only move, repeat or pad values."""
+
+from __future__ import annotations
+
+from math import prod
+
+import numpy as np
+from onnx import TensorProto
+
+from ...compiler import Array
+from ...nn.layers import Dropout, Upsample2D
+from ..layers import ZeroPad
+from .file import type_name
+from .flow import Flow, Step
+from .node import BATCH, Node, Operator, shortest
+from .view import View, axis_last
+from .windows import short
+
+# Ways of finding the nearest pixel that, for a whole scale, repeat each pixel as often.
+_ROUNDING = ("round_prefer_floor", "round_prefer_ceil")
+_REPEATING = {
+    "asymmetric": ("floor",),
+    "tf_half_pixel_for_nn": ("floor",),
+    "half_pixel": _ROUNDING,
+    "half_pixel_symmetric": _ROUNDING,
+    "pytorch_half_pixel": _ROUNDING,
+}
+
+
+def _shape(node: Node) -> Array:
+    sizes = [node.context.batch or BATCH, *node.flow().shape[1:]]
+    sizes = sizes[node.attribute("start", 0) : node.attribute("end")]
+    return np.array(sizes, object if BATCH in sizes else np.int64)
+
+
+def _reshape(node: Node) -> Flow:
+    x, batch, copies = node.rows(), node.context.batch, not node.attribute("allowzero", 0)
+    wanted = node.array(1).ravel().tolist()
+    mixes = ValueError(f"its shape {wanted[:9]} does not keep the batch on the first axis")
+    if not wanted or BATCH in wanted[1:]:
+        raise mixes
+    sizes = [x.shape[n] if size == 0 and copies else size for n, size in enumerate(wanted)]
+    if wanted[0] is BATCH:
+        sizes[0] = 1
+    elif wanted[0] > 0:
+        if not batch or wanted[0] % batch:
+            raise mixes
+        sizes[0] //= batch
+    if sizes.count(-1) > 1 or any(size != -1 and size < 1 for size in sizes):
+        raise ValueError(f"its shape {wanted[:9]} is impossible")
+    left = prod(x.shape) // abs(prod(sizes))
+    return x.reshaped(tuple(left if size == -1 else int(size) for size in sizes))
+
+
+def _flatten(node: Node) -> Flow:
+    x, axis = node.rows(), node.attribute("axis", 1)
+    axis = axis if axis == x.rank else node.axis(axis, x.rank)
+    return x.reshaped((prod(x.shape[:axis]), prod(x.shape[axis:])))
+
+
+def _squeeze(node: Node) -> Flow:
+    x, axes = node.rows(), node.integers(1, "axes")
+    if axes is None:
+        axes = [n for n, size in enumerate(x.shape) if size == 1 and (n or node.context.batch == 1)]
+    dropped = {node.axis(axis, x.rank) for axis in axes}
+    return x.reshaped(tuple(size for n, size in enumerate(x.shape) if n not in dropped))
+
+
+def _unsqueeze(node: Node) -> Flow:
+    x, axes = node.rows(), node.integers(1, "axes") or []
+    sizes = list(x.shape)
+    for axis in sorted(node.axis(axis, x.rank + len(axes)) for axis in axes):
+        sizes.insert(axis, 1)
+    return x.reshaped(tuple(sizes))
+
+
+def _transpose(node: Node) -> Flow:
+    x = node.rows()
+    order = tuple(node.attribute("perm", range(x.rank)[::-1]))
+    if sorted(order) != list(range(x.rank)) or order[0]:
+        raise ValueError(f"perm={list(order)} does not keep the batch first among {x.rank} axes")
+    return x.transposed(order)
+
+
+def _cast(node: Node) -> Flow:
+    node.ignore("saturate", "round_mode")  # both are for 8-bit floats
+    code = node.attribute("to")
+    if code != {"float32": TensorProto.FLOAT, "float64": TensorProto.DOUBLE}[node.context.dtype]:
+        raise ValueError(f"to={type_name(code)} is not supported in a {node.context.dtype} network")
+    return node.rows()
+
+
+def _dropout(node: Node) -> Flow:
+    """It does nothing in prediction, and is kept for further training."""
+    node.ignore("seed")
+    if node.given(2) and node.array(2).any():
+        raise ValueError("training_mode is not supported; export the network in evaluation mode")
+    rate = shortest(node.floats(1).flat[0]) if node.given(1) else node.attribute("ratio", 0.5)
+    return node.rows().then(Step(Dropout(rate)))
+
+
+def _pad(node: Node) -> Flow:
+    x, pads = node.flow(), node.integers(1, "pads") or []
+    node.attribute("mode", "constant", among=["constant"])
+    node.attribute("value", 0, among=[0])
+    if node.given(2) and node.array(2).any():
+        raise ValueError("a constant_value other than 0 is not supported")
+    axes = node.integers(3) or range(x.rank)
+    if len(pads) != 2 * len(axes) or min(pads) < 0:
+        raise ValueError(f"pads={pads[:16]} is not supported")
+    margins = [(0, 0)] * x.rank
+    for axis, before, after in zip(axes, pads, pads[len(axes) :], strict=False):
+        if before or after:
+            margins[node.axis(axis, x.rank)] = before, after
+    if not any(pads):
+        return x
+    order = x.cheapest_order()
+    chain = x.arranged(order).then(Step(ZeroPad(tuple(margins[axis] for axis in order[1:]))))
+    return x.like(chain, order, tuple(n + sum(m) for n, m in zip(x.shape, margins, strict=True)))
+
+
+def _tile(node: Node) -> Flow:
+    """Keras upsamples by repeating along a new axis of size 1."""
+    x, repeats = node.flow(), node.integers(1) or []
+    if len(repeats) != x.rank:
+        raise ValueError(f"it has {len(repeats)} repeats for {x.rank} axes")
+    for axis, times in enumerate(repeats):
+        if times == 1:
+            continue
+        before, after = x.shape[1 : node.axis(axis, x.rank)], x.shape[axis + 1 :]
+        if x.shape[axis] != 1:
+            raise ValueError("repeats along an axis longer than 1 are not supported")
+        if (len(before), len(after)) in ((1, 2), (2, 1)):
+            image, size = before + after, (times, 1) if len(before) == 1 else (1, times)
+        else:
+            image, size = (prod(before), 1, prod(after)), (times, 1)
+        chain = x.arranged(tuple(range(x.rank)), image).then(Step(Upsample2D(size)))
+        x = Flow(chain, View.plain((1, *before, times, *after)))
+    return x
+
+
+def _resize(node: Node) -> Flow:
+    x = node.flow()
+    node.attribute("mode", "nearest", among=["nearest"])
+    node.attribute("keep_aspect_ratio_policy", "stretch", among=["stretch"])
+    # These are for interpolating and cropping.
+    node.ignore("antialias", "cubic_coeff_a", "exclude_outside", "extrapolation_value")
+    if node.opset >= 11:
+        way = node.attribute("coordinate_transformation_mode", "half_pixel", among=_REPEATING)
+        node.attribute("nearest_mode", "round_prefer_floor", among=_REPEATING[way])
+    scales = _scales(node, x)
+    # Keras resizes channels-last.
+    orders = [axis_last(axis, x.rank) for axis in (1, x.rank - 1) if x.rank in (3, 4)]
+    order = next((order for order in orders if scales[0] == scales[order[-1]] == 1), None)
+    if order is None or not all(scale >= 1 and scale % 1 == 0 for scale in scales):
+        raise ValueError(f"scales={scales} is not supported, only whole ones over an image")
+    image = (1, *(x.shape[axis] for axis in order[1:]))[-3:]
+    size = (1, *(int(scales[axis]) for axis in order[1:-1]))[-2:]
+    chain = x.arranged(order, image).then(Step(Upsample2D(short(size))))
+    return x.like(chain, order, tuple(n * int(s) for n, s in zip(x.shape, scales, strict=True)))
+
+
+def _scales(node: Node, x: Flow) -> list[float]:
+    axes, scales = node.attribute("axes", range(x.rank)), [1.0] * x.rank
+    if "scales" in node.unread:
+        given = node.attribute("scales")
+    elif node.given(3):
+        lengths = [node.context.batch or 1, *x.shape[1:]]
+        sizes = zip(axes, node.array(3).tolist(), strict=True)
+        given = [1.0 if size is BATCH else size / lengths[axis] for axis, size in sizes]
+    else:
+        given = node.floats(2 if node.opset >= 11 else 1, len(axes)).tolist()
+    for axis, scale in zip(axes, given, strict=True):
+        scales[axis] = scale
+    return scales
+
+
+OPERATORS: dict[str, Operator] = {
+    "Cast": _cast,
+    "Dropout": _dropout,
+    "Flatten": _flatten,
+    "Identity": Node.rows,
+    "Pad": _pad,
+    "Reshape": _reshape,
+    "Resize": _resize,
+    "Shape": _shape,
+    "Squeeze": _squeeze,
+    "Tile": _tile,
+    "Transpose": _transpose,
+    "Unsqueeze": _unsqueeze,
+    "Upsample": _resize,
+}

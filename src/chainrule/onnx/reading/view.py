@@ -1,0 +1,92 @@
+"""How a tensor of the file lies in the memory of the network's tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from math import prod
+from typing import NamedTuple
+
+from ...compiler import Array
+from ...equations import Shape
+from ..layers import inverse
+
+
+class Run(NamedTuple):
+    size: int
+    stride: int
+
+
+@dataclass(frozen=True)
+class View:
+    """Looping over ``runs``, outermost first, meets a sample's values in the file's order.
+
+    ``shape[0]`` counts one sample's rows: 1, unless the file has merged axes into the batch.
+    """
+
+    shape: Shape
+    runs: tuple[Run, ...]
+
+    @staticmethod
+    def plain(shape: Shape) -> View:
+        return View(shape, _joined([Run(prod(shape), 1)]))
+
+    @property
+    def in_order(self) -> bool:
+        return len(self.runs) <= 1
+
+    @property
+    def transposition(self) -> tuple[Shape, Shape]:
+        """The file's values are ``ours.reshape(sizes).transpose(order)``: those two.
+
+        They follow the file's axes if they can, so that NumPy need copy no broadcast constant.
+        """
+        runs = [run for axis in self._by_axis() or [self.runs] for run in axis]
+        stored = sorted(runs, key=lambda run: -run.stride)
+        return tuple(run.size for run in stored), tuple(map(stored.index, runs))
+
+    def reshaped(self, shape: Shape) -> View:
+        return replace(self, shape=shape)
+
+    def transposed(self, order: Shape) -> View | None:
+        if not (axes := self._by_axis()):
+            return None
+        shape = tuple(self.shape[axis] for axis in order)
+        return View(shape, _joined(run for axis in order for run in axes[axis]))
+
+    def gathered(self, values: Array, shape: Shape) -> Array:
+        """Arrays with a value for each of the file's, along axis 0, in our order and ``shape``."""
+        sizes, order = self.transposition
+        split = values.reshape(len(values), *(sizes[axis] for axis in order))
+        return split.transpose(0, *(1 + n for n in inverse(order))).reshape(len(values), *shape)
+
+    def _by_axis(self) -> list[tuple[Run, ...]] | None:
+        """None if the axes cut across the runs, as (2, 3) does after a transposition to (3, 2)."""
+        pending, axes = list(self.runs[::-1]), []
+        for left in self.shape:
+            taken = []
+            while left > 1:
+                size, stride = pending.pop()
+                part = min(size, left)
+                if size % part or left % part:
+                    return None
+                taken.append(Run(part, stride * size // part))
+                pending += [Run(size // part, stride)] * (part < size)
+                left //= part
+            axes.append(tuple(taken))
+        return axes
+
+
+def _joined(runs: Iterable[Run]) -> tuple[Run, ...]:
+    joined: list[Run] = []
+    for size, stride in runs:
+        if joined and joined[-1].stride == size * stride:
+            joined[-1] = Run(joined[-1].size * size, stride)
+        elif size > 1:
+            joined.append(Run(size, stride))
+    return tuple(joined)
+
+
+def axis_last(axis: int, rank: int) -> Shape:
+    """The order of axes that moves one to the end."""
+    return (*(other for other in range(rank) if other != axis), axis)
