@@ -72,9 +72,8 @@ class Centre(cr.Layer):
         centre = running = scope.statistic("centre", x.shape)
         if scope.training:
             centre = scope.batch_mean("mu", x.shape, lambda *k: x[k])
-            scope.updates[running] = scope.define(
-                "next", x.shape, lambda *k: 0.9 * running[k] + 0.1 * centre[k]
-            )
+            new = scope.define("next", x.shape, lambda *k: 0.9 * running[k] + 0.1 * centre[k])
+            scope.update(running, new)
         return scope.define("C", x.shape, lambda *k: x[k] - centre[k])
 
 

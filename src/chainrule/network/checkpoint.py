@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, get_args
 
 import numpy as np
 
 from ..compiler import Array, Store
-from ..nn.checks import number, whole
+from ..nn.checks import number
+from ..nn.schedules import Schedule
 from .architecture import Architecture
 from .files import check_writable, model_file
 from .files.description import same_equations
 from .files.disk import FilePath
 from .files.plain import JSON, entry, to_text
 from .fingerprint import fingerprint
-from .graph import Scoring
 from .history import History
 from .ranks import Ranks
-from .run_state import Due, RunState
+from .recipe import Recipe
+from .run_state import RunState
 from .trainer import Trainer
 
 USUAL_SECONDS = 2.0
 USUAL_SHARE = 0.02  # of the time, at most, that is spent on saving
 
-_COUNTS = ("batches", "seen", "room")
+_PLAIN = ("due", "stopped", "batches", "seen", "room", "scoring")  # of a RunState, kept as JSON
 
 
 @dataclass(frozen=True)
@@ -85,26 +86,30 @@ class Keeper:
             self._origin = self._found.seed, self._found.steps_before
         return self._origin
 
-    def begin(self, options: Mapping[str, object]) -> RunState | None:
+    def begin(self, recipe: Recipe, given: Mapping[str, object]) -> RunState:
         """Note what the run depends on. If it is resumed, check that, and say where it stood."""
+        # At a constant rate no step depends on the number of epochs, so a run may be made longer.
+        free = {"threads"} if isinstance(recipe.optimizer.lr, Schedule) else {"threads", "epochs"}
+        options = {**given, **{k: v for k, v in vars(recipe).items() if k not in free}}
         self._options = {name: fingerprint(value) for name, value in options.items()}
         if not (found := self._found):
-            return None
+            return RunState()
         for name, now in self._options.items():
             if (then := found.run["options"].get(name)) != now:
                 raise self._refusal(f"{name} {str(then)[:200]}, not {now[:200]}")
-        with model_file.blamed_on(self.checkpoint.path):
-            return self._state(found)
+        state = self._state(found)
+        if state.history.epochs + bool(state.batches or state.sums.any()) > recipe.epochs:
+            raise self._refusal(f"gone past epoch {recipe.epochs}")
+        return state
 
     def restore(self, trainer: Trainer) -> None:
         """Put back the step, the weights and, once samples are loaded, the optimizer's memory."""
         if not (found := self._found):
             return
-        with model_file.blamed_on(self.checkpoint.path):
-            if trainer.memory is not None:
-                _fill(trainer.memory, found.arrays, "optimizer/")
-            if not trainer.step:
-                _fill(trainer.store, found.arrays, "weights/")
+        if trainer.memory is not None:
+            _fill(trainer.memory, found.arrays, "optimizer/")
+        if not trainer.step:
+            _fill(trainer.store, found.arrays, "weights/")
         trainer.step = found.step
         self._found = None if trainer.memory else found
 
@@ -121,28 +126,22 @@ class Keeper:
         memory = trainer.memory.arrays if trainer.memory else {}
         memory = _group(self._found.arrays, "optimizer/") if self._found else memory
         history, (seed, steps_before) = state.history, self._origin
-        run = {name: getattr(state, name) for name in (*_COUNTS, "due", "stopped", "scoring")}
+        run = {name: getattr(state, name) for name in _PLAIN} | {"options": self._options}
         run |= {"step": trainer.step, "metrics": list(history), "best_epoch": history.best_epoch}
         groups = {
             "optimizer": memory,
             "best": state.best.arrays if state.best else {},
+            "latest": state.latest.arrays if state.latest else {},
             "history": {name: np.array(values, float) for name, values in history.items()},
             "epoch": {"sums": state.sums},
         }
-        contents = model_file.Contents(
-            self.architecture,
-            trainer.store,
-            seed,
-            steps_before + trainer.step,
-            self.checkpoint.extra or {},
-            run | {"options": self._options},
-            {
-                f"{group}/{name}": a
-                for group, arrays in groups.items()
-                for name, a in arrays.items()
-            },
+        arrays = {f"{group}/{name}": a for group in groups for name, a in groups[group].items()}
+        run["checksum"] = _checksum(run, arrays)
+        steps, extra = steps_before + trainer.step, self.checkpoint.extra or {}
+        model_file.save(
+            model_file.Contents(self.architecture, trainer.store, seed, steps, extra, run, arrays),
+            self.checkpoint.path,
         )
-        model_file.save(contents, self.checkpoint.path)
 
     def _wait(self, cost: float) -> float:
         every = self.checkpoint.every
@@ -166,42 +165,31 @@ class Keeper:
         if self.checkpoint.extra is None:
             self.checkpoint = replace(self.checkpoint, extra=contents.extra)
         with model_file.blamed_on(path):
-            entry(contents.run, "options", dict)
-            step = entry(contents.run, "step", int)
+            run = dict(contents.run)
+            if run.pop("checksum", None) != _checksum(run, contents.run_arrays):
+                raise ValueError("the state of its run does not match its checksum")
+            step = entry(run, "step", int)
             if not 0 <= step <= min(contents.steps_trained, 2**53):
                 raise ValueError(f"its run cannot have taken {step} steps")
-        weights = {f"weights/{name}": array for name, array in contents.store.arrays.items()}
+        latest = _group(contents.run_arrays, "latest/") or contents.store.arrays
+        weights = {f"weights/{name}": array for name, array in latest.items()}
         arrays = {**contents.run_arrays, **weights}
         return _Found(contents.seed, contents.steps_trained - step, step, contents.run, arrays)
 
     def _state(self, found: _Found) -> RunState:
         run, arrays = found.run, found.arrays
-        names = entry(run, "metrics", list)
-        history = History({name: _array(arrays, f"history/{name}").tolist() for name in names})
-        state = RunState(history, _array(arrays, "epoch/sums"), stopped=entry(run, "stopped", bool))
-        for name in _COUNTS:
-            setattr(state, name, whole(name, run.get(name), 0))
-        state.due = _one_of(run.get("due"), get_args(Due))
-        state.scoring = _one_of(run.get("scoring"), (None, *get_args(Scoring)))
-        if run.get("best_epoch") is not None:
-            history.best_epoch = _one_of(run["best_epoch"], range(1, history.epochs + 1))
+        history = History({name: arrays[f"history/{name}"].tolist() for name in run["metrics"]})
+        state = RunState(history, arrays["epoch/sums"], **{name: run[name] for name in _PLAIN})
+        history.best_epoch = run["best_epoch"]
+        if history.best_epoch:
             state.best = self.architecture.empty_store()
             _fill(state.best, arrays, "best/")
         return state
 
 
-def _one_of(value: object, choices: tuple[object, ...] | range) -> Any:
-    if value not in choices:
-        raise ValueError(f"its run holds {value!r} where one of {choices} belongs")
-    return value
-
-
-def _array(arrays: Mapping[str, Array], name: str, shape: tuple[int, ...] | None = None) -> Array:
-    if name not in arrays or arrays[name].shape != (
-        (arrays[name].size,) if shape is None else shape
-    ):
-        raise ValueError(f"its run's {name} is missing or has the wrong shape")
-    return arrays[name]
+def _checksum(run: Mapping[str, JSON], arrays: Mapping[str, Array]) -> int:
+    """A run's parts must agree with each other in many ways. This stands for all of them."""
+    return zlib.crc32(to_text([run, fingerprint(sorted(arrays.items()))]).encode())
 
 
 def _group(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
@@ -210,5 +198,5 @@ def _group(arrays: Mapping[str, Array], prefix: str) -> dict[str, Array]:
 
 def _fill(store: Store, arrays: Mapping[str, Array], prefix: str) -> None:
     for name, array in store.arrays.items():
-        array[...] = _array(arrays, prefix + name, array.shape)
+        array[...] = arrays[prefix + name]
     store.changed()

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 from time import perf_counter
@@ -24,7 +23,7 @@ from .recipe import EarlyStopping
 from .run_state import RunState
 from .samples import Samples, as_samples
 from .stepping import interrupt_held
-from .trainer import Trainer
+from .trainer import Diverged, Trainer
 
 # Called with the epoch, from 1, and its metrics. Returning True stops the training.
 Callback: TypeAlias = Callable[[int, dict[str, float]], object]
@@ -32,7 +31,7 @@ Batches: TypeAlias = Iterable[tuple[Any, ...]]
 
 
 class Run:
-    """The state changes only while Ctrl-C is held, so it can be saved wherever that strikes."""
+    """The state changes only in ``_changing`` blocks, so it can be saved anywhere between them."""
 
     def __init__(
         self,
@@ -48,27 +47,40 @@ class Run:
         self.recipe, self.ranks = trainer.recipe, trainer.ranks
         self.validation, self.early_stopping, self.callback = validation, early_stopping, callback
         self.show_progress = progress if self.ranks.rank == 0 else False
-        self.state = RunState()
+        self.state, self._whole = RunState(), True
 
     def train(self, data: Samples | Batches) -> History:
         judging = {"validation": _arrays(self.validation), "early_stopping": self.early_stopping}
         self.ranks.same(**judging)
         if self.keeper:
-            options = {k: v for k, v in vars(self.recipe).items() if k != "threads"}
-            self.state = self.keeper.begin(self._identity(data) | judging | options) or self.state
+            self.state = self.keeper.begin(self.recipe, self._identity(data) | judging)
         try:
             self._on_samples(data) if isinstance(data, Samples) else self._on_batches(data)
             self.trainer.check_weights()
-        except KeyboardInterrupt:
-            with interrupt_held():
+            with self._changing():
+                self.state.put_back_best(self.trainer.store)
                 self._save()
+        except Diverged as error:
+            if not self.state.best:
+                raise
+            self.state.put_back_best(self.trainer.store)
+            best = self.state.history.best_epoch
+            message = f"{error} Early stopping has then put back the weights of epoch {best}."
+            raise Diverged(message, error.step) from None
+        except BaseException as error:
+            if self._whole or isinstance(error, KeyboardInterrupt):
+                with interrupt_held():
+                    self._save()
             raise
-        with interrupt_held():
-            if self.state.best:
-                self.trainer.store.flat[...] = self.state.best.flat
-                self.trainer.store.changed()
-            self._save()
         return self.state.history
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Ctrl-C waits for the end of the block. After any other exception in it, none saves."""
+        with interrupt_held():
+            self._whole = False
+            yield
+            self._whole = True
 
     def _identity(self, data: Samples | Batches) -> dict[str, object]:
         """Batches that are made on demand are known only by their number."""
@@ -91,7 +103,7 @@ class Run:
             while trainer.step < last and not state.stopped:
                 stop = (state.history.epochs + 1) * per_epoch if pauses else last
                 steps = min(self.ranks.agree(trainer.pace.steps), stop - trainer.step)
-                with interrupt_held():
+                with self._changing():
                     began = perf_counter()
                     records = trainer.advance(steps)
                     records[0] += state.sums
@@ -116,7 +128,7 @@ class Run:
                 "a schedule must know the length of an epoch: give the batches a __len__"
             )
         if self.keeper:
-            with interrupt_held():
+            with self._changing():
                 self.keeper.restore(trainer)
         steps = per_epoch and per_epoch * epochs
         with closing(Progress(self.show_progress, epochs, steps, trainer.step)) as bar:
@@ -127,7 +139,7 @@ class Run:
                     self._report(bar, state.seen)
                 if not state.seen:
                     raise ValueError(f"there were no batches in epoch {state.history.epochs + 1}")
-                with interrupt_held():
+                with self._changing():
                     self._note(state.sums[None], state.seen)
                     state.sums, state.batches, state.seen = np.zeros(1), 0, 0
                 self._end_epoch()
@@ -139,7 +151,7 @@ class Run:
             state.scoring = samples.objective.scoring
         samples = replace(samples, objective=replace(samples.objective, scoring=state.scoring))
         self._load(samples, len(samples), lambda steps: steps / per_epoch, state.room)
-        with interrupt_held():
+        with self._changing():
             state.sums = state.sums + trainer.advance(1)[0]
             state.batches, state.seen = state.batches + 1, state.seen + len(samples)
             state.room = trainer.workspace.executable.batch
@@ -151,7 +163,7 @@ class Run:
         if first and self.early_stopping:
             check_monitor(self.early_stopping, samples, self.validation)
         if first and self.keeper:
-            with interrupt_held():
+            with self._changing():
                 self.keeper.restore(self.trainer)
 
     def _checked(self, number: int, batch: tuple[Any, ...]) -> Samples:
@@ -177,10 +189,11 @@ class Run:
         state, history, store = self.state, self.state.history, self.trainer.store
         if state.due == "validation":
             scores = self._validate(self.validation) if self.validation else {}
-            with interrupt_held():
+            with self._changing():
                 history.add({f"val_{name}": value for name, value in scores.items()})
                 if self.early_stopping:
-                    self._keep_if_best(self.early_stopping)
+                    self.trainer.check_weights()
+                    state.judge(self.early_stopping, store)
                 state.due = "callback"
         if state.due == "callback":
             weights, latest = store.version, history.latest()
@@ -195,23 +208,6 @@ class Run:
         self.trainer.check_weights()
         threads = self.recipe.threads
         return self.ranks.average(lambda part: self.inference.evaluate(part, threads), samples)
-
-    def _keep_if_best(self, rule: EarlyStopping) -> None:
-        state, history = self.state, self.state.history
-
-        def badness(epoch: int) -> float:
-            value = history[rule.monitor][epoch - 1]
-            return (
-                math.inf if math.isnan(value) else -value if "accuracy" in rule.monitor else value
-            )
-
-        best = history.best_epoch
-        if best is None or badness(history.epochs) < badness(best) - rule.min_delta:
-            self.trainer.check_weights()
-            state.best = state.best or self.trainer.architecture.empty_store()
-            state.best.flat[...] = self.trainer.store.flat
-            best = history.best_epoch = history.epochs
-        state.stopped = history.epochs - best >= rule.patience
 
     def _report(self, bar: Progress, seen: int) -> None:
         state = self.state

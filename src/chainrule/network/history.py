@@ -33,7 +33,9 @@ class History(dict[str, list[float]]):
             from matplotlib import pyplot
             from matplotlib.ticker import MaxNLocator
         except ImportError as error:
-            raise ImportError("plotting needs matplotlib: pip install matplotlib") from error
+            raise ImportError(
+                'plotting needs matplotlib: pip install ".[plot]" in chainrule\'s folder'
+            ) from error
         names = [name for name in self if not name.startswith("val_")]
         size = 4.5 * len(names), 3.4
         figure, panels = pyplot.subplots(1, len(names), figsize=size, squeeze=False, layout="tight")

@@ -41,6 +41,7 @@ class BaseNetwork:
     ``None`` draws one.
     """
 
+    history: History | None = None  # of the latest fit, even one that ended in an exception
     _seed_is_drawn = False  # if so, resuming takes the checkpoint's seed in its place
 
     def __init__(
@@ -62,14 +63,16 @@ class BaseNetwork:
         self.seed, self.steps_trained = seed, steps
         self._inference = Inference(architecture, store)
 
-    def __getstate__(self) -> tuple[Architecture, Array, int, int]:
-        return self.architecture, self.store.flat, self.seed, self.steps_trained
+    def __getstate__(self) -> dict[str, Any]:
+        """Weights go by name, and compiled code stays behind."""
+        return vars(self) | {"store": self.store.arrays, "_inference": None}
 
-    def __setstate__(self, state: tuple[Architecture, Array, int, int]) -> None:
-        architecture, values, seed, steps = state
-        store = architecture.empty_store()
-        store.flat[...] = values
-        self._adopt(architecture, store, seed, steps)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        store = self.architecture.empty_store()
+        for name, array in store.arrays.items():
+            array[...] = state["store"][name]
+        self._adopt(self.architecture, store, self.seed, self.steps_trained)
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -173,6 +176,7 @@ class BaseNetwork:
             try:
                 return run.train(samples or cast(Batches, x))
             finally:
+                self.history = run.state.history
                 if trainer.step:
                     self.seed, self.steps_trained = seed, steps + trainer.step
 

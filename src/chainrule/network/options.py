@@ -10,11 +10,14 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..equations import Tensor
 from ..nn.checks import flag, number, whole
+from ..nn.layers import BatchNorm
 from ..nn.losses import BinaryCrossEntropy, CrossEntropy
 from .architecture import Architecture
 from .checkpoint import Checkpoint
 from .files.disk import FilePath
+from .graph import Objective
 from .recipe import EarlyStopping, Recipe
 from .samples import Samples, as_numbers, as_samples
 from .splits import split_rows
@@ -87,6 +90,19 @@ def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
         raise ValueError(
             f"augment is for images, not for samples of shape {architecture.input_shape}"
         )
+    graph = architecture.graph(Objective(), True, recipe.frozen)
+    for placed in graph.placed if recipe.batch_size == 1 else ():
+        learns = any(tensor.name not in recipe.frozen for tensor in placed.parameters)
+        alone = placed.input.size == placed.input.shape[-1]
+        if isinstance(placed.layer, BatchNorm) and learns and alone:
+            raise ValueError(
+                "BatchNorm would make every batch of one sample the same, and nothing before it "
+                "would learn; use a larger batch_size, or LayerNorm"
+            )
+    settings = recipe.optimizer.settings(0.0, np.ones(1))
+    for equation in graph.equations:
+        if (name := equation.target.name) in settings and equation.target == Tensor(name, ()):
+            raise ValueError(f"the loss defines {name}, as the optimizer does; rename the loss's")
 
 
 def _needs_classes(architecture: Architecture, option: str) -> None:
@@ -98,7 +114,7 @@ def hold_out(
     architecture: Architecture, samples: Samples | None, validation: Validation | None, seed: int
 ) -> tuple[Samples | None, Samples | None]:
     """The samples to train on, and those to validate on."""
-    if validation is None:
+    if validation is None or (isinstance(validation, Real) and validation == 0):
         return samples, None
     if isinstance(validation, Real) and samples:
         kept, held = split_rows(len(samples), float(validation), seed, samples.classes())

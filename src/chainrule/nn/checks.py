@@ -31,10 +31,23 @@ def positive(what: str, value: object) -> float:
     return number(what, value)
 
 
+def share(what: str, value: object) -> float:
+    if not 0 <= number(what, value) <= 1:
+        raise ValueError(f"{what} must be from 0 to 1, not {value!r}")
+    return number(what, value)
+
+
 def flag(what: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{what} must be True or False, not {value!r}")
     return bool(value)
+
+
+def tensor_name(name: object) -> str:
+    """Spaces, slashes and brackets mark derived names: ``new W1``, ``∂L/∂W1``, ``m(W1)``."""
+    if not isinstance(name, str) or not name.isprintable() or set(name) & set(" /("):
+        raise ValueError(f"a tensor's name is a text with no space, slash or bracket, not {name!r}")
+    return name
 
 
 def settle(options: Any) -> None:

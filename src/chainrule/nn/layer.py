@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
+from functools import partial
+from types import MappingProxyType
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
@@ -16,12 +18,15 @@ from ..equations import Equation, Expr, Formula, Shape, Sheet, Tensor, flat_inde
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
 from ..equations.functions import noise
 from ..equations.notation import Sizes, as_shape
+from .checks import tensor_name
+from .limits import MAX_PARAMETERS, Budget, check_layers
 
-MAX_LAYERS = 2_000
-MAX_NESTING = 32
-MAX_PARAMETERS = 2**31 - 1
+Initial: TypeAlias = ArrayLike | Callable[[np.random.Generator, Shape], ArrayLike]
 
-Initial: TypeAlias = float | Callable[[np.random.Generator, Shape], ArrayLike]
+_HOW_TO_WRITE = (
+    "A formula is built from elements such as x[i], numbers, + - * / and chainrule's own functions "
+    "(cr.exp, not math.exp or np.exp). An index adds whole multiples of variables, as in 2 * i + u."
+)
 
 
 class ShapeError(ValueError):
@@ -80,7 +85,8 @@ class Scope(Sheet):
         self.frozen = frozenset(frozen)
         self.parameters: dict[Tensor, Initial] = {}
         self.statistics: dict[Tensor, Initial] = {}
-        self.updates: dict[Tensor, Tensor] = {}  # a statistic, and its value after the step
+        self._updates: dict[Tensor, Tensor] = {}  # a statistic, and its value after the step
+        self.updates: Mapping[Tensor, Tensor] = MappingProxyType(self._updates)
         self.placed: list[Placed] = []  # a layer that holds others comes after them
         self.shared: dict[object, Any] = {}  # tensors that one layer leaves for another
         self.suffix = "0"
@@ -90,9 +96,16 @@ class Scope(Sheet):
         self._gain = 1.0
         self._stored = 0
         self._streams = 0
+        self._budget, self._paid_for = Budget(), 0
+        self._stating = False  # a backward
 
     def new_name(self, wanted: str) -> str:
-        return super().new_name(wanted + self.suffix)
+        return super().new_name((tensor_name(wanted) if self._path else wanted) + self.suffix)
+
+    def check_size(self) -> None:
+        """Refuse the equations so far if no machine could run them."""
+        self._budget.spend(self.equations[self._paid_for :])
+        self._paid_for = len(self.equations)
 
     def apply(self, layers: Sequence[Layer], x: Tensor) -> Tensor:
         """Pass ``x`` through the layers in turn."""
@@ -101,7 +114,7 @@ class Scope(Sheet):
             self._children[parent] = self._children.get(parent, 0) + 1
             self._path = (*parent, self._children[parent])
             gains = (getattr(later, "gain", None) for later in layers[place + 1 : place + 5])
-            self._gain = next((gain for gain in gains if isinstance(gain, float)), 1.0)
+            self._gain = next((gain for gain in gains if isinstance(gain, int | float)), 1.0)
             x = self._place(layer, x)
         self._path = parent
         return x
@@ -111,11 +124,17 @@ class Scope(Sheet):
         if not isinstance(layer, Layer):
             advice = f"; write {layer.__name__}()" if isinstance(layer, type) else ""
             raise TypeError(f"{label} is {layer!r}, which is not a layer{advice}")
-        if len(self.placed) >= MAX_LAYERS or len(path) > MAX_NESTING:
-            raise ValueError(f"a network has at most {MAX_LAYERS:,} layers, {MAX_NESTING} deep")
+        if self._stating:
+            raise ValueError("a backward is stated in equations, not by applying layers")
+        check_layers(len(self.placed) + 1, len(path))
         parameters, equations = len(self.parameters), len(self.equations)
         try:
             y = layer.forward(x, self)
+            self.check_size()
+        except TypeError as error:
+            if not (str(error).startswith("layer ") or hasattr(error, "__notes__")):
+                error.add_note(f"In {label}, {describe(layer)}. {_HOW_TO_WRITE}")
+            raise
         except (ValueError, IndexError) as error:
             if str(error).startswith("layer "):  # an inner layer, already named
                 raise
@@ -128,7 +147,7 @@ class Scope(Sheet):
         return y
 
     def parameter(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
-        """A tensor that training learns. It starts at a number, or at ``initial(rng, shape)``."""
+        """A tensor that training learns. It starts at ``initial``, or ``initial(rng, shape)``."""
         return self._store(self.parameters, name, shape, initial)
 
     def weights(self, name: str, shape: Sizes) -> Tensor:
@@ -140,18 +159,31 @@ class Scope(Sheet):
         return self.parameter(name, shape, lambda rng, size: rng.uniform(-limit, limit, size))
 
     def statistic(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
-        """A tensor that is kept and saved but not learned. Set ``updates[it]`` to change it."""
+        """A tensor that is kept and saved but not learned. ``update`` changes it."""
         return self._store(self.statistics, name, shape, initial)
+
+    def update(self, statistic: Tensor, new: Tensor) -> None:
+        """After each training step, the statistic takes the value of ``new``."""
+        if statistic not in self.statistics:
+            raise ValueError("only a tensor from scope.statistic can be updated")
+        if not any(equation.target == new for equation in reversed(self.equations)):
+            raise ValueError(f"the new value of {statistic.name} must come from scope.define")
+        if new.batched or new.shape != statistic.shape or self._stating:
+            raise ValueError(
+                f"the new value of {statistic.name} must have shape {statistic.shape}, and be one "
+                "for the whole batch, as from scope.batch_mean"
+            )
+        self._updates[statistic] = new
 
     def _store(
         self, kept: dict[Tensor, Initial], name: str, shape: Sizes, initial: Initial
     ) -> Tensor:
         self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
-        tensor = Tensor(self.new_name(name), as_shape(shape))
+        tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
         self._stored += tensor.size
         if self._stored > MAX_PARAMETERS:
             raise ValueError(f"a network has at most {MAX_PARAMETERS:,} parameters")
-        kept[tensor] = initial
+        kept[tensor] = partial(_first_values, tensor.name, initial)
         return tensor
 
     def batch_mean(self, name: str, shape: Sizes, formula: Formula) -> Tensor:
@@ -179,11 +211,14 @@ class Scope(Sheet):
         ``with scope.backward(y) as dy:`` then define helpers, and call ``scope.gradient`` for the
         input and for each parameter.
         """
-        forward, self.equations = self.equations, []
+        if self._stating:
+            raise ValueError("one backward cannot be stated inside another")
+        forward, self.equations, self._stating = self.equations, [], True
         try:
             yield gradient_of(y)
         finally:
-            stated, self.equations = tuple(self.equations), forward
+            stated, self.equations, self._stating = tuple(self.equations), forward, False
+        Budget().spend(stated)
         place = next((n for n in range(len(forward))[::-1] if forward[n].target == y), None)
         if place is None:
             raise ValueError(f"a backward can be stated only for a defined tensor, not {y.name}")
@@ -198,5 +233,16 @@ class Scope(Sheet):
 
     def gradient(self, tensor: Tensor, formula: Formula) -> None:
         """Inside ``backward``: what this layer adds to the gradient of ``tensor``."""
+        if not self._stating:
+            raise ValueError("scope.gradient belongs inside `with scope.backward(y) as dy:`")
         self.names.discard(self.define("∂", tensor.shape, formula, batched=tensor.batched).name)
         self.equations[-1] = replace(self.equations[-1], target=gradient_of(tensor))
+
+
+def _first_values(name: str, initial: Initial, rng: np.random.Generator, shape: Shape) -> ArrayLike:
+    values = np.asarray(initial(rng, shape) if callable(initial) else initial)
+    if values.shape not in ((), shape):
+        raise ValueError(f"{name} has shape {shape}, but its first values have {values.shape}")
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise ValueError(f"the first values of {name} must be finite numbers")
+    return values

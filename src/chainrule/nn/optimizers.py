@@ -11,7 +11,7 @@ import numpy as np
 
 from ..equations import Equation, Expr, Index, Tensor, Term, Var, sqrt
 from ..equations.evaluator import Floats
-from .checks import number, positive, settle
+from .checks import flag, number, positive, settle, share
 from .schedules import Schedule, check_rate
 
 Settings: TypeAlias = dict[str, Floats | float]
@@ -78,7 +78,8 @@ class SGD(Optimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        number("momentum", self.momentum, 0, 1 + 1e-12)
+        share("momentum", self.momentum)
+        flag("nesterov", self.nesterov)
 
     def step(self, w: Expr, g: Expr, update: Update) -> Expr:
         direction = g = self.decayed(w, g)
@@ -100,8 +101,10 @@ class Adam(Optimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        first, second = (number("a beta", beta, 0, 1) for beta in self.betas)
-        object.__setattr__(self, "betas", (first, second))
+        if not isinstance(self.betas, tuple) or len(self.betas) != 2:
+            raise ValueError(f"betas must be two numbers, not {self.betas!r}")
+        for beta in self.betas:
+            number("a beta", beta, 0, 1)
         positive("eps", self.eps)
 
     def step(self, w: Expr, g: Expr, update: Update) -> Expr:
@@ -145,16 +148,23 @@ class RMSprop(Optimizer):
     lr: float | Schedule = 1e-2
     alpha: float = 0.99
     eps: float = 1e-8
+    _: KW_ONLY
+    momentum: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         number("alpha", self.alpha, 0, 1)
+        share("momentum", self.momentum)
         positive("eps", self.eps)
 
     def step(self, w: Expr, g: Expr, update: Update) -> Expr:
         g = self.decayed(w, g)
         v = update.remember("v", lambda v: setting("ρ") * v + setting("(1−ρ)") * g * g)
-        return w - setting("α") * g / (sqrt(v) + setting("ε"))
+        direction = scaled = g / (sqrt(v) + setting("ε"))
+        if self.momentum:
+            direction = update.remember("m", lambda m: setting("μ") * m + scaled)
+        return w - setting("α") * direction
 
     def settings(self, lr: Floats | float, t: Floats) -> Settings:
-        return super().settings(lr, t) | {"ρ": self.alpha, "(1−ρ)": 1 - self.alpha, "ε": self.eps}
+        own: Settings = {"ρ": self.alpha, "(1−ρ)": 1 - self.alpha, "ε": self.eps}
+        return super().settings(lr, t) | own | {"μ": self.momentum}

@@ -18,10 +18,17 @@ class Schedule(ABC):
 
 
 def rates(lr: float | Schedule, epoch: Floats, epochs: int) -> Floats | float:
-    return lr.rate(epoch, epochs) if isinstance(lr, Schedule) else lr
+    if not isinstance(lr, Schedule):
+        return lr
+    values = lr.rate(epoch, epochs)
+    if not np.all(np.greater_equal(values, 0)):
+        raise ValueError(f"{type(lr).__name__} gave the learning rate {np.min(values)}")
+    return values
 
 
 def check_rate(lr: object) -> None:
+    if callable(lr) and not isinstance(lr, Schedule):
+        raise TypeError("a learning rate that changes is a Schedule, such as Cosine(1e-3)")
     if not isinstance(lr, Schedule):
         number("the learning rate", lr, 0)
 

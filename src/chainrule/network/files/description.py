@@ -12,7 +12,8 @@ from typing import Any
 from ...compiler import Array
 from ...nn import layers as built_in
 from ...nn.checks import number
-from ...nn.layer import MAX_LAYERS, MAX_NESTING, Layer, describe
+from ...nn.layer import Layer, describe
+from ...nn.limits import check_layers
 from ...nn.losses import LOSSES, BinaryCrossEntropy, CrossEntropy, Loss
 from ..architecture import Architecture
 from ..graph import Objective
@@ -90,8 +91,8 @@ class _Writer:
         data: dict[str, JSON] = {"type": OWN, "written_as": describe(part)}
         if isinstance(part, Loss):
             data["targets"] = next(k for k, v in _STORED_LOSSES.items() if isinstance(part, v[0]))
-        elif isinstance(part.gain, float):
-            data["gain"] = part.gain
+        elif part.gain is not None:
+            data["gain"] = float(part.gain)
         data |= {mode: self._recording(self._at(place, mode), mode) for mode in modes}
         if data.get("training") == data.get("prediction"):
             del data["training"]
@@ -127,8 +128,7 @@ class _Reader:
 
     def layer(self, data: JSON, depth: int) -> Layer:
         self.layers += 1
-        if self.layers > len(MODES) * MAX_LAYERS or depth > MAX_NESTING:
-            raise ValueError(f"a network has at most {MAX_LAYERS:,} layers, {MAX_NESTING} deep")
+        check_layers(self.layers // len(MODES), depth)  # an inner layer stands once for each mode
         if entry(data, "type", str) != OWN:
             return self._built_in(data, _LAYERS, "layer", depth)  # type: ignore[no-any-return]
         gain = number("a gain", data["gain"]) if "gain" in data else None

@@ -38,7 +38,6 @@ class Recorder(Scope):
         self._steps: list[dict[str, JSON]] = []  # of the layer that is running
         self._stems: dict[str, str] = {}  # each name, as it was asked for
         self._noted = 0  # equations
-        self._noted_updates: dict[Tensor, Tensor] = {}
         y = self.apply(layers, self.input)
         self.suffix = ""
         target = Tensor(self.new_name("Y"), y.shape, batched=True)
@@ -72,6 +71,11 @@ class Recorder(Scope):
         kind = "parameter" if kept is self.parameters else "statistic"
         self._steps.append({kind: name, "name": tensor.name, "shape": tensor.shape})
         return tensor
+
+    def update(self, statistic: Tensor, new: Tensor) -> None:
+        self._catch_up()
+        super().update(statistic, new)
+        self._steps.append({"update": statistic.name, "to": new.name})
 
     def random_key(self) -> Tensor:
         self._catch_up()
@@ -114,7 +118,3 @@ class Recorder(Scope):
                 step = {"gradient": target.name.removeprefix(GRADIENT_PREFIX)}
             self._steps.append(step | equation_data(equation))
         self._noted = len(self.equations)
-        for statistic, new in self.updates.items():
-            if self._noted_updates.get(statistic) is not new:
-                self._steps.append({"update": statistic.name, "to": new.name})
-        self._noted_updates = dict(self.updates)

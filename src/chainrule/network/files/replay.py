@@ -34,6 +34,7 @@ class Stored:
             replay.tensors[name] = tensor
         for step in entry(recording, "steps", list):
             replay.forward(step)
+        scope.check_size()
         return replay.lookup(entry(recording, "gives", str))
 
     def __repr__(self) -> str:
@@ -95,7 +96,7 @@ class _Replay:
             case {"apply": tuple(layers), "to": str(x), "name": str(name)}:
                 self.tensors[name] = scope.apply(layers, self.lookup(x))
             case {"update": str(statistic), "to": str(new)}:
-                scope.updates[self.lookup(statistic)] = self.lookup(new)
+                scope.update(self.lookup(statistic), self.lookup(new))
             case {"backward": str(y), "steps": list(steps)}:
                 self._backward(y, steps)
             case _:

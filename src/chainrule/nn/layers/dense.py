@@ -19,6 +19,8 @@ class Dense(Layer):
     def __post_init__(self) -> None:
         settle(self)
         whole("Dense units", self.units)
+        if isinstance(self.bias, str | Layer):
+            raise TypeError("an activation is a layer of its own: Dense(units), ReLU()")
         flag("bias", self.bias)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ...equations import Expr, Index, Tensor, mean, relu, sqrt, total
 from ...equations.batch import COUNT, FRACTION
-from ..checks import number, positive, settle
+from ..checks import positive, settle, share
 from ..layer import Layer, Scope
 
 
@@ -24,7 +24,7 @@ class BatchNorm(Layer):
 
     def __post_init__(self) -> None:
         settle(self)
-        number("BatchNorm momentum", self.momentum, 0, 1)
+        share("BatchNorm momentum", self.momentum)
         positive("BatchNorm epsilon", self.epsilon)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
@@ -50,8 +50,8 @@ class BatchNorm(Layer):
             )
 
         def by_input(*at: Index) -> Expr:
-            c, share = at[-1], channels / x.size * FRACTION[()]
-            return gamma[c] * r[c] * (dY[at] - share * (S[c] + H[at] * T[c]))
+            c, part = at[-1], channels / x.size * FRACTION[()]
+            return gamma[c] * r[c] * (dY[at] - part * (S[c] + H[at] * T[c]))
 
         # The derived backward is right too, but passes over the batch twice as often.
         with scope.backward(Y) as dY:
@@ -71,15 +71,14 @@ class BatchNorm(Layer):
         """
         now = scope.define("seen′", (), lambda: (1 - self.momentum) * seen[()] + COUNT[()])
         w = COUNT[()] / now[()]
-        scope.updates[seen] = now
-        scope.updates[old_mu] = scope.define(
-            "mean′", mu.shape, lambda c: mu[c] + (1 - w) * (old_mu[c] - mu[c])
-        )
-        scope.updates[old_var] = scope.define(
+        new_mu = scope.define("mean′", mu.shape, lambda c: mu[c] + (1 - w) * (old_mu[c] - mu[c]))
+        new_var = scope.define(
             "variance′",
             mu.shape,
             lambda c: w * var[c] + (1 - w) * (old_var[c] + w * (mu[c] - old_mu[c]) ** 2),
         )
+        for statistic, new in ((seen, now), (old_mu, new_mu), (old_var, new_var)):
+            scope.update(statistic, new)
 
 
 def _batch_moments(x: Tensor, scope: Scope) -> tuple[Tensor, Tensor]:

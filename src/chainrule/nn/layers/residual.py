@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ...equations import Tensor
@@ -31,4 +31,4 @@ class Residual(Layer):
 
 
 def _as_tuple(layers: Sequence[Layer] | Layer | None) -> tuple[Layer, ...]:
-    return (layers,) if isinstance(layers, Layer) else tuple(layers or ())
+    return tuple(layers) if isinstance(layers, Iterable) else () if layers is None else (layers,)
