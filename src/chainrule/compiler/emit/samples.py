@@ -123,8 +123,7 @@ def emit_gather(frame: Frame, task: Gather, batch: Batch) -> None:
 def _prefetch(f: Function, pointer: str, size: int) -> None:
     """The next step's row is somewhere else in memory; ask for it now."""
     for line in range(min(PREFETCHED_LINES, -(-size // 64))):
-        hints = f"ptr {f.offset('i8', pointer, 64 * line)}", "i32 0", "i32 2", "i32 1"
-        f.do(f.intrinsic("void", "llvm.prefetch.p0", *hints))
+        f.prefetch(f.offset("i8", pointer, 64 * line), nearness=2)
 
 
 def _copy_run(frame: Frame, source: Source, origin: str, target: str, size: int) -> None:

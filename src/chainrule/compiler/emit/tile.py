@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from math import inf
 
-from ...equations import Index, Var
+from ...equations import Index, Read, Tensor, Var
+from ..planning.loops import LINE_BYTES
 from ..planning.statements import Statement
 from ..planning.tasks import Nest
 from .arithmetic import beats
@@ -32,8 +33,10 @@ class Tile:
 
     def emit(self, ranges: Mapping[Var, tuple[Int, Int]]) -> None:
         """``ranges`` bound the loops of the sum."""
-        sums = self._sums(ranges) if self.kernel.loops else {}
         formulas = Formulas(self.frame, self.counters, self.across)
+        if self.nest.fetches_ahead:
+            self._fetch_ahead(formulas)
+        sums = self._sums(ranges) if self.kernel.loops else {}
         additions: dict[Address, tuple[Vectors, int, str]] = {}
         for outer in self.points:  # a point at a time, so that few values are alive at once
             v = self._vectors(outer)
@@ -62,6 +65,23 @@ class Tile:
                         _add(formulas, address, narrow, stride, value)
         for address, addition in additions.items():
             _add(formulas, address, *addition)
+
+    def _fetch_ahead(self, formulas: Formulas) -> None:
+        """The sums take long enough for these lines to arrive, however far apart they lie."""
+        later = set(self.kernel.inputs()) - set(self.anchor.reads)
+        line = LINE_BYTES * 8 // self.frame.v.bits
+        lines: dict[tuple[Tensor, int], Address] = {}
+        for statement in self.kernel.statements:
+            places = [read for read in statement.reads if read in later]
+            places += [Read(statement.target, statement.at)] * (
+                statement.target in self.nest.writes
+            )
+            points = (point for outer in self.points for point in self._spread(statement, outer))
+            for point, place in product(points, places):
+                address = formulas.address(place.tensor, place.at[0], point)
+                lines[place.tensor, address[2] // line] = address
+        for address in lines.values():
+            self.frame.f.prefetch(formulas.pointer(address))
 
     def _vectors(self, point: Point) -> Vectors:
         full = self.frame.v

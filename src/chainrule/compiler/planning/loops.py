@@ -34,10 +34,17 @@ class Footprints:
                 runs[-1] = stride, count + abs(step) // stride * more
             elif more:
                 runs.append((abs(step), more + 1))
-        return (max(LINE_BYTES, self.itemsize * runs[0][1]) + per_run) * prod(n for _, n in runs[1:])
+        return (max(LINE_BYTES, self.itemsize * runs[0][1]) + per_run) * prod(
+            n for _, n in runs[1:]
+        )
 
     def total(self, extents: Mapping[Var, int]) -> int:
         return sum(self.of(index, extents) for index in self.inputs + self.outputs)
+
+    def after_sums(self) -> int:
+        """Bytes of the results, and of what is read to finish them."""
+        later = set(self.kernel.inputs()) - set(self.kernel.anchor.reads)
+        return sum(self.of(i, self.whole) for i in (*self.outputs, *(r.at[0] for r in later)))
 
     def fetched(self, extents: Mapping[Var, int]) -> float:
         """Bytes fetched in all, if each part of this size starts afresh. Writing fetches too."""
@@ -58,7 +65,9 @@ class Footprints:
 
     def scatter(self, order: Sequence[Var], tile: Mapping[Var, int]) -> int:
         """How many separate runs the innermost loop writes. The prefetcher follows only long ones."""
-        extents = {var: tile.get(var, 1) for var in order} | {v: v.size for v in self.kernel.unrolled}
+        extents = {var: tile.get(var, 1) for var in order} | {
+            v: v.size for v in self.kernel.unrolled
+        }
         moving = [var for var in order if var.size > extents[var]]
         extents |= {var: var.size for var in moving[-1:]}
         runs = sum(self.of(index, extents, 1) - self.of(index, extents) for index in self.outputs)

@@ -68,6 +68,7 @@ class NestPlanner:
             tiling.tile,
             blocks,
             guards,
+            bool(loops) and footprints.after_sums() > target.l1_bytes,
             split,
             tiling.cycles,
         )

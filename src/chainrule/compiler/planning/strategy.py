@@ -11,10 +11,10 @@ from ..target import Target
 from .statements import Statement
 
 # A thread is worth waking for this many vector instructions in a step; less, and it only waits.
-WORK_PER_THREAD = 60_000
+WORK_PER_THREAD, WORK_PER_BYTE_PASSED = 50_000, 2
 # Lanes along the features are this good at best: they need tails, transposes and lane sums.
 FEATURE_LANE_EFFICIENCY = 0.8
-MAX_GROUP = 12
+MAX_CHUNK = 128  # samples
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,15 @@ def choose_strategy(
     by_sample = work * round_up(batch, width) / batch
     lanes = width if by_sample <= max(work, by_feature) / FEATURE_LANE_EFFICIENCY else 1
     blocks = -(-batch // lanes)
-    if threads is None:
-        threads = max(1, min(cores, work * blocks * lanes // width // WORK_PER_THREAD))
-
     weights = {r.tensor for s in batched for r in s.reads if not r.tensor.batched}
     weight_bytes = itemsize * sum(tensor.size for tensor in weights)
+    if threads is None:
+        # Weights that change at each step must pass between the cores, while they would fit in one.
+        changing = any(statement.target in weights for statement in statements)
+        passed = weight_bytes * (changing and weight_bytes < target.l2_bytes // 2)
+        needed = WORK_PER_THREAD + WORK_PER_BYTE_PASSED * passed
+        threads = max(1, min(cores, work * blocks * lanes // width // needed))
+
     block_bytes = itemsize * lanes * sum(s.target.size for s in batched if s.per_sample)
     share = -(-blocks // threads)
     # Going deep, every thread reads all the weights. That must be small beside its own data.
@@ -78,7 +82,8 @@ def choose_strategy(
         return Strategy(lanes, blocks, 1, threads, deep=False)
 
     # A chunk should stay in the cache, unless it is the weights that take the time to read.
-    limit = max(1, min(MAX_GROUP, max(target.l2_bytes, 2 * weight_bytes) // max(1, block_bytes)))
+    fitting = max(target.l2_bytes, 2 * weight_bytes) // max(1, block_bytes)
+    limit = max(1, min(MAX_CHUNK // lanes, fitting))
     group = min(range(1, limit + 1), key=lambda g: round_up(share, g) * (1 + 0.5 / g))
     chunks = min(threads * -(-share // group), -(-blocks // group))
     return Strategy(lanes, group, chunks, threads, deep=chunks > 1)

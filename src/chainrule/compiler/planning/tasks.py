@@ -28,6 +28,7 @@ class Nest(_Task):
     tile: dict[Var, int]
     blocks: dict[Var, int]
     guards: tuple[Guard, ...]
+    fetches_ahead: bool  # what a tile needs after its sums is asked for before them
     split: Var | None  # the loop that threads share; with none, one thread does it all
     cycles: float
 
