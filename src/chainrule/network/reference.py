@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -15,9 +15,14 @@ from .randomness import step_keys
 
 
 def evaluate_batch(
-    graph: Graph, equations: Sequence[Equation], store: Store, arrays: Sequence[Floats], seed: int
+    graph: Graph,
+    equations: Sequence[Equation],
+    store: Store,
+    arrays: Sequence[Floats],
+    seed: int,
+    others: Mapping[str, Floats] | None = None,
 ) -> dict[str, Floats]:
-    """``arrays`` are for ``graph.given``. Dropout is as in the first step of a run with ``seed``."""
+    """``arrays`` are for ``graph.given``. Dropout is as at the start of a run with ``seed``."""
     count = len(arrays[0])
     batch = {
         COUNT.name: np.array(count),
@@ -26,4 +31,4 @@ def evaluate_batch(
         KEY.name: step_keys(seed, np.zeros(1))[0],
     }
     data = {tensor.name: array for tensor, array in zip(graph.given, arrays, strict=False)}
-    return evaluate(equations, store.arrays | batch | data)
+    return evaluate(equations, store.arrays | batch | data | dict(others or {}))

@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from ..equations import backward, equation_text, needed_for
+from ..equations import Equation, Expr, Read, Term, backward, gradient_of, needed_for
+from ..equations.batch import FRACTION
+from ..equations.expressions import Apply, rewrite, substitute
+from ..equations.indices import vars_of
+from ..equations.latex import LATEX
+from ..equations.matrix_form import matrix_form
+from ..equations.printing import TEXT
+from ..equations.tidying import tidied
 from ..nn.layer import describe
 from .graph import Graph
+
+_ALIGNED = 16  # a longer left-hand side sticks out, so that it does not push all the others
 
 
 class Text(str):
@@ -47,9 +57,93 @@ def summary(graph: Graph) -> Text:
     return table(rows, left=3)
 
 
-def equation_sheet(graph: Graph) -> Text:
+class EquationSheet(Text):
+    """Forward and backward equations, between whole tensors wherever they have such a form."""
+
+    passes: dict[str, list[Equation]]
+    _indexed: dict[str, list[Equation]]
+
+    @classmethod
+    def of(cls, indexed: dict[str, list[Equation]], indices: bool) -> EquationSheet:
+        passes = {
+            title: [e if indices else matrix_form(e) or e for e in part]
+            for title, part in indexed.items()
+        }
+        blocks = []
+        for title, part in passes.items():
+            lines = [line for equation in part for line in TEXT.lines(equation)]
+            width = max((n for line in lines if (n := len(line.left)) <= _ALIGNED), default=0)
+            rows = (f"  {left:>{width}} {relation} {right}" for left, relation, right in lines)
+            blocks.append("\n".join([title, *rows]))
+        sheet = cls("\n\n".join(blocks))
+        sheet.passes, sheet._indexed = passes, indexed
+        return sheet
+
+    def with_indices(self) -> EquationSheet:
+        """The same equations element by element, as the layers wrote them."""
+        return self.of(self._indexed, indices=True)
+
+    def latex(self) -> str:
+        rows = []
+        for title, part in self.passes.items():
+            lines = (line for equation in part for line in LATEX.lines(equation))
+            rows.append(rf"& \textbf{{{title}}}")
+            rows += (rf"{left} &\mathrel{{{relation}}} {right}" for left, relation, right in lines)
+        return LATEX.aligned(rows).replace(r"\mathrel{=}", "=")
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex()}$$"
+
+
+def equation_sheet(graph: Graph) -> EquationSheet:
     loss = graph.metrics["loss"]
     forward = needed_for([loss, graph.output], graph.equations)
-    passes = {"Forward": forward, "Backward": backward(forward, loss, graph.parameters)}
-    parts = ("\n".join([title, *map(equation_text, part)]) for title, part in passes.items())
-    return Text("\n\n".join(parts))
+    derived = _without_constants(backward(forward, loss, graph.parameters))
+    passes = {"Forward": forward, "Backward": [_spelled_out(e, forward) for e in derived]}
+    names = {graph.given[1]: "y"} | ({graph.output: "ŷ"} if graph.output != graph.input else {})
+    renamed = {tensor: replace(tensor, name=name) for tensor, name in names.items()}
+    renamed |= {gradient_of(old): gradient_of(new) for old, new in renamed.items()}
+
+    def in_textbook_names(equation: Equation) -> Equation:
+        def rule(read: Read) -> Expr:
+            return Read(renamed.get(read.tensor, read.tensor), read.at)
+
+        target = renamed.get(equation.target, equation.target)
+        return tidied(replace(_with_reads(equation, rule), target=target))
+
+    shown = {title: list(map(in_textbook_names, part)) for title, part in passes.items()}
+    return EquationSheet.of(shown, indices=False)
+
+
+def _with_reads(equation: Equation, rule: Callable[[Read], Expr]) -> Equation:
+    def on_reads(node: Expr) -> Expr | None:
+        return rule(node) if isinstance(node, Read) else None
+
+    terms = (replace(term, body=rewrite(term.body, on_reads)) for term in equation.terms)
+    return replace(equation, terms=tuple(terms))
+
+
+def _without_constants(equations: list[Equation]) -> list[Equation]:
+    """``∂L/∂ℓ = 1/N`` needs no line of its own."""
+    share = FRACTION[()]
+    same = {e.target for e in equations if e.terms == (Term((), share, ()),) and e.target.batched}
+    kept = (equation for equation in equations if equation.target not in same)
+    return [_with_reads(e, lambda read: share if read.tensor in same else read) for e in kept]
+
+
+def _spelled_out(equation: Equation, forward: Sequence[Equation]) -> Equation:
+    """The slope ``A · (1 − A)`` is known as ``σ(Z) · (1 − σ(Z))``."""
+
+    def rule(read: Read) -> Expr:
+        source = next((e for e in forward if e.target == read.tensor and e.is_pointwise), None)
+        if source is None or gradient_of(read.tensor) not in equation.inputs:
+            return read
+        (term,) = source.terms
+        if not isinstance(term.body, Apply) or term.body.operations > 1:
+            return read
+        if [gradient_of(tensor) for tensor in source.inputs] != [equation.target]:
+            return read
+        places = zip(vars_of(term.at), read.at, strict=True)
+        return substitute(term.body, dict(places))
+
+    return _with_reads(equation, rule)

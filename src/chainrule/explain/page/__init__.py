@@ -1,0 +1,65 @@
+"""The page: one HTML file with its script, styles and data inside.
+
+``payload`` turns a trace into data, ``assets`` draws it, and a body says which figures go where.
+"""
+
+from __future__ import annotations
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping
+from hashlib import sha256
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import TYPE_CHECKING
+
+from .markup import Html
+from .payload import Data, numbers_in, payload
+
+if TYPE_CHECKING:
+    from ..trace import Trace
+
+__all__ = ["Html", "document", "inline", "payload", "trace_page"]
+
+# Joined into one module, in this order.
+SCRIPTS = (
+    "functions", "evaluator", "trace", "dom", "plane", "neurons", "network", "sources", "worked",
+    "walk", "explorer", "descent", "insights", "lesson", "main",
+)  # fmt: skip
+MAX_INLINE_NUMBERS = 2_000_000  # a notebook stores its outputs
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def document(title: str, body: str, traces: Mapping[str, Data]) -> str:
+    """``body`` is trusted HTML. The browser is told to run this one script and to fetch nothing."""
+    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+    data = json.dumps(traces, separators=(",", ":"), allow_nan=False)
+    return Template(_asset("document.html")).substitute(
+        title=escape(title),
+        digest=b64encode(sha256(script.encode()).digest()).decode(),
+        styles=_asset("page.css"),
+        body=body,
+        data=data.replace("<", "\\u003c"),
+        script=script,
+    )
+
+
+def trace_page(trace: Trace) -> str:
+    title = str(trace.title or "Inside the network")
+    body = Template(_asset("trace.html")).substitute(title=escape(title))
+    return document(title, body, {"main": payload(trace, Html(), insights=True)})
+
+
+def inline(trace: Trace) -> str | None:
+    """For a notebook, which shows the trace's table if it is too large for this."""
+    if numbers_in(trace) > MAX_INLINE_NUMBERS:
+        return None
+    return (
+        '<iframe sandbox="allow-scripts" title="A network’s trace" '
+        'style="width: 100%; height: 860px; border: 1px solid #d5d9e0; resize: vertical" '
+        f'srcdoc="{escape(trace_page(trace))}"></iframe>'
+    )

@@ -1,0 +1,248 @@
+// The main figure: the network, a player, and the chosen element with its sources and its sum.
+//
+// Options, as data attributes: network ("both", "forward" or "none"), stops (the tensors that the
+// player visits), start ("name at"), edit (tensors, and the values that a click goes through),
+// terms (how many to list).
+
+const SPEEDS = { slow: 1600, normal: 700, fast: 90 }; // milliseconds a frame
+
+class Explorer {
+  cursors = new Map();
+  history = [];
+  timer = null;
+  frame = null; // the player's place; null after a click
+
+  constructor(root, trace) {
+    Object.assign(this, { root, trace, options: { network: "both", ...root.dataset } });
+    this.editable = new Map(Object.entries(JSON.parse(this.options.edit ?? "{}")));
+    this.stops = this.options.stops?.split(";").map((name) => trace.tensors.get(name));
+    this.columns = this.options.network === "none" ? [] : columnsOf(trace);
+    if (this.options.network === "forward") this.columns.pop(); // the loss plays no part
+    this.build();
+    const first = this.stops?.[0] ?? this.columns[1].tensor;
+    this.setChosen(...(this.options.start ? this.find(this.options.start) : [first, first.strongestOf(0)]));
+    trace.watch(() => {
+      const { tensor, at } = this.chosen;
+      if (tensor.perSample) this.chosen.at = at.with(0, trace.sample);
+      this.draw();
+    });
+    let width = root.clientWidth;
+    new ResizeObserver(() => width !== (width = root.clientWidth) && requestAnimationFrame(() => this.draw())).observe(root);
+  }
+
+  find(text) {
+    const [tensor, at] = this.trace.find(text);
+    return [tensor, at ?? tensor.strongestOf(this.trace.sample)];
+  }
+
+  build() {
+    const control = (label, name, action) => button(label, action, { "aria-label": name, "data-action": name });
+    this.playButton = button("", () => this.toggle(), { class: "primary", "data-action": "play" });
+    this.speed = el("select", { "aria-label": "speed", onchange: () => this.timer && this.play() },
+      Object.keys(SPEEDS).map((name) => el("option", { selected: name === "normal" }, name)));
+    this.parts = Object.fromEntries(
+      ["switches", "strip", "stops", "sources", "worked"].map((name) => [name, el("div", { class: name })]));
+    this.voice = el("div", { class: "unseen", "aria-live": "polite" });
+    const player = el("div", { class: "player" },
+      el("div", { class: "buttons" },
+        control("‹", "step back", () => (this.pause(), this.step(-1))), this.playButton,
+        control("›", "step", () => (this.pause(), this.step(1))), this.speed),
+      this.parts.stops);
+    const { switches, strip, sources, worked } = this.parts;
+    fill(this.root, { class: "explorer" }, [
+      this.columns.length > 0 && [switches, strip], player, el("div", { class: "close-up" }, sources, worked), this.voice,
+    ]);
+    // Drawing anew between a press and its release would swallow the click.
+    for (const part of Object.values(this.parts)) part.addEventListener("pointerdown", () => this.pause());
+  }
+
+  onKey(key) {
+    const actions = {
+      p: () => this.toggle(),
+      ",": () => (this.pause(), this.step(-1)),
+      ".": () => (this.pause(), this.step(1)),
+      f: () => this.turn(false),
+      b: () => this.turn(true),
+    };
+    actions[key.toLowerCase()]?.();
+  }
+
+  say(text) {
+    this.voice.textContent = text;
+  }
+
+  canEdit(tensor) {
+    return this.editable.has(tensor.name);
+  }
+
+  /** A click on a cell. */
+  choose(tensor, at) {
+    if (!this.canEdit(tensor)) return this.select(tensor, at);
+    const values = this.editable.get(tensor.name);
+    this.trace.set(tensor, at, values[(values.indexOf(tensor.get(at)) + 1) % values.length]);
+    this.trace.announce();
+  }
+
+  select(tensor, at) {
+    this.pause();
+    this.history.push(this.chosen);
+    this.show(tensor, at);
+  }
+
+  goBack() {
+    const { tensor, at } = this.history.pop();
+    this.show(tensor, at);
+  }
+
+  setChosen(tensor, at, frame = null) {
+    if (tensor !== this.chosen?.tensor) this.firstPlane = 0;
+    if (frame === null) this.termsShown = Number(this.options.terms ?? 6);
+    Object.assign(this, { chosen: { tensor, at }, frame, moved: true });
+    if (tensor.role !== "update") this.backward = this.trace.backward.includes(tensor);
+    follow(this.columns, tensor, at);
+  }
+
+  show(tensor, at, frame = null) {
+    this.setChosen(tensor, at, frame);
+    if (tensor.perSample && at[0] !== this.trace.sample) {
+      this.trace.sample = at[0];
+      this.trace.announce();
+    } else this.draw();
+    if (!this.timer) this.say(`${elementName(tensor, at)} = ${format(tensor.get(at))}`);
+  }
+
+  /** To the other pass, at the same element if that has a gradient. */
+  turn(backward) {
+    if (this.options.network !== "both" || backward === this.backward) return;
+    const { tensor, at } = this.chosen;
+    const other = backward ? tensor.base.gradient : tensor.base !== tensor && tensor.base;
+    const first = backward ? this.trace.backward.find((t) => t.ownShape.length) ?? this.trace.backward[0] : this.trace.forward[0];
+    this.select(...(other ? [other, at] : [first, first.strongestOf(this.trace.sample)]));
+  }
+
+  get route() {
+    if (this.stops) return this.stops;
+    const { trace, chosen } = this;
+    if (chosen.tensor.role === "update") return trace.updates;
+    return this.backward ? trace.backward.filter((tensor) => tensor.equation.kind !== "argmax") : trace.forward;
+  }
+
+  /** Returns whether there was anywhere to go. */
+  step(by) {
+    const { tensor, at } = this.chosen;
+    let walk = new Walk(tensor, this.trace.sample);
+    let frame = (this.frame ?? walk.frameOf(at)) + by;
+    if (frame < 0 || frame >= walk.length || !tensor.equation) {
+      const next = this.route[this.route.indexOf(tensor) + by];
+      if (!next) return false;
+      walk = new Walk(next, this.trace.sample);
+      frame = by > 0 ? 0 : walk.length - 1;
+    }
+    this.showFrame(walk, frame);
+    return true;
+  }
+
+  showFrame(walk, frame) {
+    this.show(walk.tensor, walk.elements(frame)[0] ?? walk.tensor.origin(this.trace.sample), frame);
+  }
+
+  toggle() {
+    if (this.timer) return this.pause();
+    const { tensor, at } = this.chosen;
+    const walk = new Walk(tensor, this.trace.sample);
+    const atEnd = this.frame === walk.length - 1 && tensor === this.route.at(-1);
+    const frame = this.frame ?? walk.frameOf(at);
+    if (atEnd || !tensor.equation) this.showFrame(new Walk(this.route[0], this.trace.sample), 0);
+    else if (this.frame === null) this.showFrame(walk, frame - (frame % walk.planeLength));
+    this.play();
+  }
+
+  play() {
+    clearInterval(this.timer);
+    this.timer = setInterval(() => this.step(1) || this.pause(), SPEEDS[this.speed.value]);
+    this.playButton.textContent = "Pause";
+  }
+
+  pause() {
+    clearInterval(this.timer);
+    this.timer = null;
+    this.playButton.textContent = "Play";
+  }
+
+  marksOn(tensor) {
+    return { marks: this.marks.get(tensor.base) ?? [], chosen: tensor.base === this.chosen.tensor.base ? this.chosen.at : null };
+  }
+
+  stateOf(tensor, at) {
+    const { marks, chosen } = this.marksOn(tensor);
+    return chosen && samePlace(chosen, at) ? "chosen" : marks.some((mark) => samePlace(mark.at, at)) ? "lit" : "";
+  }
+
+  /** Works out what is lit. */
+  gather() {
+    const { tensor, at } = this.chosen;
+    const walk = new Walk(tensor, this.trace.sample);
+    this.terms = tensor.equation ? contributions(tensor, at) : [];
+    this.readers = tensor.equation ? [] : this.trace.readers(tensor, at);
+    this.sources = sourcesOf(tensor, this.terms);
+    const window = walk.spreading && this.terms.length ? walk.elements(this.frame ?? walk.frameOf(at)) : [];
+    this.window = window.map((place) => ({ at: place, kind: LIT }));
+    this.pending = this.frame === null ? null : walk.pending(this.frame);
+    this.marks = new Map();
+    const mark = ({ base }, entry) => this.marks.get(base)?.push(entry) ?? this.marks.set(base, [entry]);
+    for (const [source, { marks }] of this.sources) if (source.base !== tensor.base) for (const entry of marks) mark(source, entry);
+    for (const reader of this.readers) mark(reader.tensor, reader);
+  }
+
+  draw() {
+    this.gather();
+    if (!this.timer) this.playButton.textContent = "Play";
+    const { stops, sources, worked } = this.parts;
+    if (this.columns.length) this.drawNetwork();
+    redraw(stops, this.drawStops());
+    redraw(sources, drawSources(this, sources.clientWidth - 24));
+    redraw(worked, drawWorked(this));
+  }
+
+  drawStops() {
+    const { route, chosen, trace } = this;
+    const visit = (tensor) => this.select(tensor, tensor.strongestOf(trace.sample));
+    if (this.stops) {
+      if (route.length < 2 && route[0] === chosen.tensor) return null;
+      return route.map((tensor) =>
+        button(symbol(tensor), () => visit(tensor), { "aria-pressed": String(tensor === chosen.tensor), "data-key": tensor.name }));
+    }
+    const listed = route.includes(chosen.tensor) ? route : [chosen.tensor, ...route];
+    const onchange = (event) => visit(listed[event.target.selectedIndex]);
+    return el("label", {}, "through ", el("select", { onchange, "data-key": "stop" },
+      listed.map((tensor) => el("option", { selected: tensor === chosen.tensor }, tensor.name))));
+  }
+
+  drawNetwork() {
+    const { switches, strip } = this.parts;
+    const side = (label, backward) =>
+      button(label, () => this.turn(backward), { "aria-pressed": String(backward === this.backward), "data-key": label });
+    const [low, high] = PALETTES[this.backward ? "gradient" : "value"].map(css);
+    redraw(switches,
+      this.options.network === "both" && el("div", { class: "segments" }, side("Forward: values →", false), side("← Backward: gradients", true)),
+      samplePicker(this.trace),
+      el("div", { class: "legend" }, "−", el("span", { style: `background: linear-gradient(90deg, ${low}, #fafafa, ${high})` }), "+"),
+    );
+    const [layout, scrolled] = [layoutOf(this.columns, strip.clientWidth), strip.scrollLeft];
+    redraw(strip, this.columns.map((column, number) => drawColumn(this, layout, column, number)));
+    strip.scrollLeft = scrolled;
+    const { base } = this.chosen.tensor;
+    const stage = strip.children[this.columns.findIndex((c) => c.tensor === base || c.stage?.parameters.includes(base))];
+    if (this.moved && stage) {
+      const [left, right] = [stage.offsetLeft, stage.offsetLeft + stage.offsetWidth];
+      if (left < scrolled || right > scrolled + strip.clientWidth) strip.scrollLeft = (left + right - strip.clientWidth) / 2;
+    }
+    this.moved = false;
+  }
+}
+
+function samplePicker(trace) {
+  const onchange = (event) => ((trace.sample = event.target.selectedIndex), trace.announce());
+  return trace.samples > 1 && el("label", {}, "sample ", el("select", { onchange, "data-key": "sample" },
+    range(trace.samples).map((n) => el("option", { selected: n === trace.sample }, String(n)))));
+}

@@ -1,0 +1,134 @@
+// The whole network from left to right. What is drawn follows from the tensors' shapes alone.
+
+const [MOST_NEURONS, MOST_MAPS, MOST_ACROSS] = [10, 6, 3];
+const isColumn = (tensor) => tensor.plane.length < 2;
+
+/** One entry for each tensor to draw. Neighbours with the same units share a group, and turn together. */
+function columnsOf(trace) {
+  const columns = [];
+  const add = (tensor, stage) => {
+    const count = isColumn(tensor) ? (tensor.ownShape[0] ?? 1) : (tensor.shape[tensor.stacked[0]] ?? 1);
+    const last = columns.at(-1);
+    const mixes = stage?.parameters.some((parameter) => !isColumn(parameter));
+    const same = last && stage && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
+    const shown = Math.min(count, isColumn(tensor) ? MOST_NEURONS : MOST_MAPS);
+    columns.push({ tensor, stage, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
+  };
+  add(trace.input, null);
+  for (const stage of trace.stages) {
+    if (stage.input && stage.input !== columns.at(-1).tensor) add(stage.input, null); // a branch
+    add(stage.output, stage);
+  }
+  return columns;
+}
+
+function layoutOf(columns, room) {
+  const most = (wanted) => Math.max(0, ...columns.filter((c) => isColumn(c.tensor) === wanted).map((c) => c.group.shown));
+  const [neurons, maps] = [most(true), most(false)];
+  const few = neurons <= 5;
+  const tight = room < 600;
+  const pitch = few ? 72 : 30;
+  const biasGap = columns.some((column) => column.stage?.bias) ? pitch * 0.85 : 0;
+  const map = clamp(300 / maps - 6, 46, 104);
+  const height = Math.max(neurons * pitch + biasGap * (few ? 0.85 : 0.8), maps * (map + 6));
+  const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
+  const dense = columns.filter((column) => column.stage?.weights).length;
+  const span = maps ? 96 : clamp((room - 60 - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
+  return { pitch, radius, biasGap, map, height, span, link, middle: (height - (few && !maps ? biasGap * 0.85 : biasGap * 0.8)) / 2 };
+}
+
+/** Planes in rows and columns: a map for each channel, or a filter for each pair of channels. */
+function drawStack(view, tensor, down, across, size, pitch) {
+  const [downAxis, acrossAxis] = tensor.stacked;
+  const window = (axis, group, most) => {
+    const count = tensor.shape[axis] ?? 1;
+    const shown = Math.min(count, most);
+    return range(shown).map((k) => k + Math.min(group?.first ?? 0, count - shown));
+  };
+  const rows = window(downAxis, down, MOST_MAPS).map((r) =>
+    el("div", { class: "row", style: `height: ${pitch}px` }, window(acrossAxis, across, MOST_ACROSS).map((c) => {
+      const through = tensor.origin(view.trace.sample).map((n, axis) => (axis === downAxis ? r : axis === acrossAxis ? c : n));
+      const plane = new Plane(tensor, through);
+      const box = plane.columns > 3 * plane.rows && size > 40 ? fitted(plane, 2 * size, size) : fitted(plane, size);
+      return drawPlane(view, plane, { key: `${tensor.base.name} ${r} ${c}`, ...box, ...view.marksOn(tensor) });
+    })),
+  );
+  const stack = el("div", { class: "stack" }, rows);
+  [...stack.querySelectorAll(".plane")].slice(1).forEach((plane) => (plane.tabIndex = -1));
+  return stack;
+}
+
+/** A parameter with a number for each unit stands in line with the units. */
+function drawBeside(view, layout, parameter, column) {
+  const { group } = column;
+  const pitch = isColumn(column.tensor) ? layout.pitch : layout.map + 6;
+  if (!isColumn(parameter)) {
+    const across = Math.min(parameter.shape[parameter.stacked[1]] ?? 1, MOST_ACROSS);
+    const size = !parameter.stacked.length ? layout.map : across > 1 ? layout.map * 0.55 : layout.map * 0.8;
+    return drawStack(view, parameter, group, column.from, size, layout.map + 6);
+  }
+  const aligned = parameter.size === group.count;
+  const window = aligned ? group : { first: 0, shown: Math.min(parameter.size, group.shown) };
+  const small = { ...layout, pitch, radius: Math.min(14, layout.radius) };
+  const drawn = drawNeurons(view, small, parameter, { ...window, key: parameter.base.name });
+  drawn.classList.add("parameter");
+  return drawn;
+}
+
+function drawColumn(view, layout, column, number) {
+  const { stage, group, from } = column;
+  const facing = (tensor) => (view.backward && tensor?.gradient) || tensor;
+  const tensor = facing(column.tensor);
+  const lacking = view.backward && !column.tensor.gradient;
+  const part = (drawing, named, extra = {}) =>
+    el("div", { class: "part", ...extra },
+      el("div", { class: "drawing", style: `height: ${layout.height}px; --lift: ${layout.height - 2 * layout.middle}px` }, drawing),
+      el("div", { class: "caption" }, named),
+    );
+  const caption = (shown, scaled = true) => el("div", {}, symbol(shown), scaled && times(shown));
+  const parts = [];
+  if (stage?.weights) {
+    const [weights, bias] = [facing(stage.weights), facing(stage.bias)];
+    const names = el("div", {}, symbol(weights), bias && [" , ", symbol(bias)]);
+    parts.push(part(drawEdges(view, layout, weights, bias, from, group), names));
+  } else if (stage) {
+    const each = stage.pointwise && !column.leads && isColumn(tensor) && !stage.parameters.length;
+    parts.push(part(drawLinks(view, layout, each ? group.shown : 1)));
+  }
+  for (const parameter of stage?.parameters ?? []) {
+    if (parameter === stage.weights || parameter === stage.bias) continue;
+    const shown = facing(parameter);
+    parts.push(part(drawBeside(view, layout, shown, column), caption(shown, isColumn(shown) || layout.map > 80), { class: "part beside" }));
+  }
+  const key = `${column.tensor.name} in column ${number}`;
+  const drawing = isColumn(tensor)
+    ? drawNeurons(view, layout, tensor, { ...group, key, labels: number ? "right" : "left" })
+    : drawStack(view, tensor, group, null, number ? layout.map : group.shown > 1 ? layout.map : 104, number || group.shown > 1 ? layout.map + 6 : 110);
+  const turn = (first) => ((group.first = first), view.draw());
+  const size = tensor.ownShape.length > 1 && el("small", {}, tensor.ownShape.join("×"));
+  parts.push(part(drawing, [caption(tensor, isColumn(tensor)), size, column.leads && pager(key, group.first, group.shown, group.count, turn)], {
+    class: `part${lacking ? " lacking" : ""}`,
+    title: lacking && tensor !== view.trace.loss && "This is the value. The loss is not computed through it, so it has no gradient.",
+  }));
+  const name = stage?.layer ?? (number ? "again" : "input");
+  const short = tensor === view.trace.loss ? "loss" : name.replace(stage?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
+  return el("div", { class: `stage${stage ? "" : " start"}`, "data-base": column.tensor.name },
+    el("div", { class: "layer", title: name }, short),
+    el("div", { class: "parts" }, parts),
+  );
+}
+
+/** Turns each group to the element that is chosen. */
+function follow(columns, tensor, at) {
+  const show = (group, n) => {
+    if (group && (n < group.first || n >= group.first + group.shown)) group.first = clamp(n - 1, 0, group.count - group.shown);
+  };
+  for (const { tensor: drawn, stage, group, from } of columns) {
+    if (drawn === tensor.base) show(group, at[isColumn(drawn) ? drawn.plane[0] : drawn.stacked[0]]);
+    if (!stage?.parameters.includes(tensor.base)) continue;
+    const [own, other] = tensor.stacked.length ? tensor.stacked : tensor.plane;
+    show(group, at[own]);
+    if (tensor.stacked.length > 1 && at[other] >= from.first + MOST_ACROSS) from.first = Math.min(at[other], from.count - from.shown);
+    show(from, at[other]);
+  }
+}

@@ -1,0 +1,90 @@
+// The chosen element up close: the tensors that it came from, with the cells that it read lit.
+
+const MOST_PLANES = 3;
+
+/** For each tensor that an element reads: the places read, and how to draw it. */
+function sourcesOf(tensor, terms) {
+  const sources = new Map();
+  const add = (found, kind) => {
+    const counting = found.filter(({ inPadding }) => !inPadding);
+    const best = counting.reduce((a, b) => (b.value > a.value ? b : a), counting[0]);
+    for (const entry of found) for (const leaf of entry.term.reads) {
+      const at = placeAt(leaf.at, entry.point);
+      const source = leaf.tensor;
+      if (source.equation?.kind === "argmax" && source.has(at)) {
+        if (!entry.inPadding) add(contributions(source, at), "max"); // show the contest, not its code
+        continue;
+      }
+      if (!sources.has(source)) sources.set(source, { marks: [], turned: leaf.turned, margins: marginsOf(leaf, entry.term) });
+      sources.get(source).marks.push({ at, kind: kind !== "sum" && entry === best ? WINNER : LIT });
+    }
+  };
+  if (tensor.equation) add(terms, tensor.equation.kind);
+  return sources;
+}
+
+/** How far a read reaches past each end of each axis. */
+function marginsOf(leaf, term) {
+  return leaf.at.map((index, axis) => {
+    const reach = (pick) => index[0] + total(term.sizes.map((size, v) => pick(0, index[v + 1] * (size - 1))));
+    return [-reach(Math.min), reach(Math.max) + 1 - leaf.tensor.shape[axis]].map((cells) => clamp(cells, 0, 32));
+  });
+}
+
+function planesOf(tensor, { marks, ...options }) {
+  const distinct = new Map();
+  for (const { at } of marks) {
+    const through = at.map((n, axis) => (tensor.plane.includes(axis) ? 0 : n));
+    if (tensor.has(through)) distinct.set(tensor.flat(through), through);
+  }
+  return [...distinct.values()].map((through) => new Plane(tensor, through, options));
+}
+
+function planeName(trace, { tensor, through }) {
+  const names = tensor.stacked.map((axis, k) => {
+    const isFilter = tensor.base.update && k === 0;
+    return (!isFilter && trace.labelOf(tensor, through[axis])) || `${isFilter ? "filter" : "channel"} ${through[axis]}`;
+  }).filter((_, k) => tensor.shape[tensor.stacked[k]] > 1);
+  return [tensor.perSample && `sample ${through[0]}`, ...names].filter(Boolean).join(", ");
+}
+
+function drawSources(view, room) {
+  const { tensor, at } = view.chosen;
+  const own = { marks: view.window.length ? view.window : [{ at }] };
+  const panels = [...view.sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source) }));
+  const drawn = panels.filter(({ planes }) => planes.length);
+  const isSmall = ({ rows, columns }) => rows <= 14 && columns <= 14;
+  const large = drawn.filter(({ planes }) => !isSmall(planes[0]));
+  const columns = total(drawn.map(({ planes }) => (isSmall(planes[0]) ? Math.max(planes[0].columns, 1.5) : 7)));
+  const tallest = Math.max(...drawn.map(({ planes }) => (isSmall(planes[0]) ? planes[0].rows : 7)));
+  const most = Math.max(...drawn.map(({ planes }) => planes.length));
+  const together = Math.min(most, clamp(Math.floor(16 / tallest), 1, MOST_PLANES));
+  const free = room - 22 * drawn.length - 30;
+  const cell = Math.floor(clamp(Math.min(free / columns, 420 / (tallest * together)), READABLE + 1, 48));
+  const box = clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 250);
+  view.firstPlane = clamp(view.firstPlane, 0, most - together);
+
+  const panel = ({ shown, source, planes }, number) => {
+    const isTarget = number === drawn.length - 1;
+    const first = Math.min(view.firstPlane, Math.max(0, planes.length - together));
+    const padded = source.margins?.flat().some(Boolean);
+    const pictures = planes.slice(first, first + together).map((plane, k) => {
+      const side = Math.min(cell, (room - 4) / plane.columns);
+      const wide = plane.columns > 2 * plane.rows ? Math.min(1.5 * box, room - 4) : box;
+      const size = isSmall(plane) ? { width: side * plane.columns, height: side * plane.rows } : fitted(plane, wide, box);
+      const marks = isTarget ? { marks: view.window, chosen: at, pending: view.pending } : { marks: source.marks };
+      const key = `${isTarget ? "result" : shown.name} ${k}`;
+      return [drawPlane(view, plane, { key, ...size, ...marks }), el("small", {}, planeName(view.trace, plane))];
+    });
+    const remark = (source.turned && "turned 180°") || (padded && "padded with zeros");
+    return el("div", { class: "flow" },
+      isTarget && number > 0 && el("span", { class: "gives", "aria-hidden": true }, "→"),
+      el("div", { class: "panel" },
+        el("div", { class: "caption" }, symbol(shown), isSmall(planes[0]) && times(shown), remark && el("em", {}, remark)),
+        pictures,
+      ),
+    );
+  };
+  const turn = (first) => ((view.firstPlane = first), view.draw());
+  return [el("div", { class: "panels" }, drawn.map(panel)), pager("planes", view.firstPlane, together, most, turn)];
+}

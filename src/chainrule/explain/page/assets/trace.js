@@ -1,0 +1,209 @@
+// The trace that the page is handed. Its numbers are Python's until the reader changes something;
+// then the same equations are run again here.
+
+const range = (count) => Array.from({ length: count }, (_, n) => n);
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+const samePlace = (a, b) => a.every((n, axis) => n === b[axis]);
+const total = (values) => values.reduce((sum, value) => sum + value, 0);
+
+function unpack({ bytes, base64 }) {
+  const text = atob(base64);
+  const raw = new Uint8Array(text.length);
+  for (let n = 0; n < raw.length; n++) raw[n] = text.charCodeAt(n);
+  return new Float64Array(new (bytes === 4 ? Float32Array : Float64Array)(raw.buffer));
+}
+
+class Tensor {
+  #numbers = null;
+  #largest = null;
+
+  constructor({ numbers, ...description }) {
+    Object.assign(this, description);
+    this.handed = numbers;
+    this.strides = this.shape.map((_, axis) => this.shape.slice(axis + 1).reduce((a, b) => a * b, 1));
+    this.size = this.shape.reduce((a, b) => a * b, 1);
+  }
+
+  get numbers() {
+    return (this.#numbers ??= this.handed ? unpack(this.handed) : evaluate(this));
+  }
+
+  /** Null goes back to what was handed in. */
+  set numbers(numbers) {
+    this.#numbers = numbers;
+    this.#largest = null;
+  }
+
+  /** The flat index of the element that is furthest from zero. */
+  get strongest() {
+    if (this.#largest === null) {
+      const numbers = this.numbers;
+      let best = 0;
+      for (let n = 1; n < numbers.length; n++) if (Math.abs(numbers[n]) > Math.abs(numbers[best])) best = n;
+      this.#largest = best;
+    }
+    return this.#largest;
+  }
+
+  get scale() {
+    return Math.abs(this.numbers[this.strongest]) || 1;
+  }
+
+  /** The axes that choose a plane: a channel, or a filter and its channel. */
+  get stacked() {
+    return range(this.shape.length).filter((axis) => axis >= this.perSample && !this.plane.includes(axis));
+  }
+
+  /** Of one sample. */
+  get ownShape() {
+    return this.shape.slice(+this.perSample);
+  }
+
+  has(at) {
+    return at.every((n, axis) => n >= 0 && n < this.shape[axis]);
+  }
+
+  flat(at) {
+    return at.reduce((sum, n, axis) => sum + n * this.strides[axis], 0);
+  }
+
+  place(flat) {
+    return this.shape.map((size, axis) => Math.floor(flat / this.strides[axis]) % size);
+  }
+
+  get(at = []) {
+    return this.has(at) ? this.numbers[this.flat(at)] : 0;
+  }
+
+  /** The first element of a sample. */
+  origin(sample) {
+    return this.shape.map((_, axis) => (axis === 0 && this.perSample ? sample : 0));
+  }
+
+  /** One sample's numbers. */
+  of(sample) {
+    const count = this.perSample ? this.strides[0] : this.size;
+    const start = this.flat(this.origin(sample));
+    return this.numbers.subarray(start, start + count);
+  }
+
+  strongestOf(sample) {
+    const numbers = this.of(sample);
+    const best = numbers.reduce((n, value, k) => (Math.abs(value) > Math.abs(numbers[n]) ? k : n), 0);
+    return this.place(this.flat(this.origin(sample)) + best);
+  }
+}
+
+class Trace {
+  constructor(data) {
+    Object.assign(this, data);
+    const entries = data.tensors.map(({ of, ...rest }) => [rest.name, new Tensor(rest)]);
+    this.tensors = new Map(entries);
+    const find = (name) => this.tensors.get(name);
+    for (const role of ["input", "output", "target", "loss", "rate"]) this[role] = find(data[role]);
+    for (const pass of ["forward", "backward", "updates"]) this[pass] = data[pass].map(find);
+    this.stages = data.stages.filter((stage) => find(stage.output)).map((stage) => ({
+      ...stage,
+      input: find(stage.input),
+      output: find(stage.output),
+      weights: find(stage.weights),
+      bias: find(stage.bias),
+      parameters: stage.parameters.map(find),
+    }));
+    const functions = elementaryFunctions(data.noise);
+    for (const { name, of } of data.tensors) {
+      const tensor = find(name);
+      tensor.base = find(of) ?? tensor; // a gradient or an update is drawn in its tensor's place
+      tensor.role = this.updates.includes(tensor) ? "update" : tensor.base === tensor ? "value" : "gradient";
+      tensor.base[tensor.role] = tensor;
+      for (const term of tensor.equation?.terms ?? []) {
+        for (const leaf of term.leaves) leaf.tensor &&= find(leaf.tensor);
+        term.reads = term.leaves.slice(0, term.used).filter((leaf) => leaf.tensor);
+        term.functions = functions;
+      }
+    }
+    this.sample = 0;
+    this.listeners = [];
+    this.restart();
+  }
+
+  restart() {
+    for (const tensor of this.tensors.values()) if (tensor !== this.rate) tensor.numbers = null;
+    this.losses = [this.loss.get()];
+    this.changed = false;
+  }
+
+  /** "W2 0,1" is that element of W2; "W2" gives no place. */
+  find(text) {
+    const [, name, at] = text.match(/^(.*?)(?: ([\d,]+))?$/);
+    return [this.tensors.get(name), at?.split(",").map(Number)];
+  }
+
+  /** Calls `listener` now, and after each change. */
+  watch(listener) {
+    this.listeners.push(listener);
+    listener();
+  }
+
+  announce() {
+    for (const listener of this.listeners) listener();
+  }
+
+  #recompute() {
+    for (const tensor of [...this.forward, ...this.backward]) tensor.numbers = evaluate(tensor);
+    for (const tensor of this.updates) tensor.numbers = null;
+    this.changed = true;
+  }
+
+  set(tensor, at, value) {
+    tensor.numbers = tensor.numbers.with(tensor.flat(at), value);
+    this.#recompute();
+  }
+
+  setRate(value) {
+    this.rate.numbers = Float64Array.of(value);
+    for (const tensor of this.updates) tensor.numbers = null;
+  }
+
+  #applyUpdates() {
+    const values = this.updates.map((tensor) => tensor.numbers);
+    this.updates.forEach((tensor, n) => (tensor.base.numbers = values[n]));
+  }
+
+  descend() {
+    this.#applyUpdates();
+    this.#recompute();
+    this.losses.push(this.loss.get());
+  }
+
+  /** The loss that the next step would give. */
+  preview() {
+    if (!this.changed && this.rate.get() === unpack(this.rate.handed)[0]) return Number(this.lossAfterStep);
+    const touched = [...this.updates.map((tensor) => tensor.base), ...this.forward];
+    const kept = touched.map((tensor) => tensor.numbers);
+    this.#applyUpdates();
+    for (const tensor of this.forward) tensor.numbers = evaluate(tensor);
+    const loss = this.loss.get();
+    touched.forEach((tensor, n) => (tensor.numbers = kept[n]));
+    return loss;
+  }
+
+  /** The elements of the forward pass that read this one. */
+  readers(tensor, at) {
+    return this.forward.flatMap((reader) =>
+      reader.equation.terms.flatMap((term) =>
+        term.reads
+          .filter((leaf) => leaf.tensor === tensor)
+          .flatMap((leaf) => pointsWhere(term, leaf.at, at))
+          .map((point) => ({ tensor: reader, at: placeAt(term.at, point) })),
+      ),
+    );
+  }
+
+  /** What the user calls element `n` along a tensor's last axis, if anything. */
+  labelOf(tensor, n) {
+    if (tensor.base === this.input) return this.features?.[n];
+    const named = tensor.base === this.output && this.classes;
+    return named ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : undefined;
+  }
+}

@@ -1,0 +1,51 @@
+// The order in which the player goes through a tensor: plane by plane, row by row.
+
+/**
+ * A frame is one element of the tensor. But where each arriving gradient is spread over a window,
+ * as by pooling, a frame is one such gradient, and its whole window is filled in at once.
+ */
+class Walk {
+  constructor(tensor, sample) {
+    Object.assign(this, { tensor, sample });
+    const terms = tensor.equation?.terms ?? [];
+    this.spreading = terms.length === 1 && terms[0].spreads ? terms[0] : null;
+    this.driver = this.spreading ? this.spreading.reads[0].tensor : tensor;
+    const { stacked, plane, shape } = this.driver;
+    this.axes = [...stacked, ...plane];
+    this.length = this.axes.reduce((count, axis) => count * shape[axis], 1);
+    this.planeLength = plane.reduce((count, axis) => count * shape[axis], 1);
+  }
+
+  frameOf(at) {
+    const term = this.spreading;
+    const [point] = term ? pointsWhere(term, term.at, at) : [];
+    if (term && !point) return 0;
+    const place = term ? placeAt(term.reads[0].at, point) : at;
+    const frame = this.axes.reduce((n, axis) => n * this.driver.shape[axis] + place[axis], 0);
+    return clamp(frame, 0, this.length - 1);
+  }
+
+  /** The elements that a frame computes; the one that receives most comes first. */
+  elements(frame) {
+    const at = this.driver.origin(this.sample);
+    for (const axis of this.axes.toReversed()) {
+      at[axis] = frame % this.driver.shape[axis];
+      frame = Math.floor(frame / this.driver.shape[axis]);
+    }
+    const term = this.spreading;
+    if (!term) return [at];
+    const size = (point) => Math.abs(formulaValue(term.formula, term, point));
+    return pointsWhere(term, term.reads[0].at, at)
+      .sort((a, b) => size(b) - size(a))
+      .map((point) => placeAt(term.at, point))
+      .filter((place) => this.tensor.has(place));
+  }
+
+  /** Tells whether an element of this frame's plane is still to come. */
+  pending(frame) {
+    const first = frame - (frame % this.planeLength);
+    const done = range(frame - first + 1).flatMap((n) => this.elements(first + n));
+    const flats = new Set(done.map((at) => this.tensor.flat(at)));
+    return (flat) => !flats.has(flat);
+  }
+}

@@ -1,0 +1,228 @@
+"""One batch through a network and back, with every step kept."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
+from ..equations.equation import GRADIENT_PREFIX
+from ..equations.evaluator import Floats
+from ..network import BaseNetwork
+from ..network.files import atomic_write
+from ..network.files.disk import FilePath
+from ..network.reference import evaluate_batch
+from ..network.samples import as_numbers, as_samples
+from ..network.summary import table
+from ..nn.checks import flag, positive
+from ..nn.optimizers import SGD, Update
+from .attribution import Attribution, attribute
+from .health import Health, health
+from .ledger import Ledger
+from .stages import stages_of
+from .step import Step
+
+Where = int | Sequence[int] | None
+RATES = (0.1, 0.03, 0.01, 0.003, 0.001, 1e-4, 1e-5, 1e-6)
+
+
+class Arrays(dict[str, Floats]):
+    """Read-only arrays by name."""
+
+    def __init__(self, what: str, arrays: dict[str, Floats]) -> None:
+        super().__init__(arrays)
+        self.what = what
+        for array in arrays.values():
+            array.flags.writeable = False
+
+    def __missing__(self, name: str) -> Floats:
+        raise KeyError(f"there is no {self.what} {name!r}; the names are {', '.join(self)}")
+
+
+class Trace:
+    """Every value and gradient of ``x`` as one batch, in float64. It keeps its own weights.
+
+    ``values`` and ``gradients`` are arrays by name; all but the parameters' have the samples on
+    axis 0. Only what the loss is computed from has a gradient: the two cross-entropies start
+    from the values before the last activation.
+
+    Args:
+        x, y: a batch, or one sample.
+        training: if False, dropout is off and batch norm uses its running statistics.
+        lr: the rate α of the step of gradient descent. By default, the largest of 0.1, 0.03,
+            0.01 and so on that lowers the loss.
+        classes, features: names for the outputs and the inputs, shown on the page.
+    """
+
+    def __init__(
+        self,
+        net: BaseNetwork,
+        x: ArrayLike,
+        y: ArrayLike,
+        *,
+        training: bool = True,
+        lr: float | None = None,
+        classes: Sequence[object] | None = None,
+        features: Sequence[object] | None = None,
+        title: str | None = None,
+    ) -> None:
+        if not isinstance(net, BaseNetwork):
+            raise TypeError(f"a trace needs a Network, not {type(net).__name__}")
+        flag("training", training)
+        if lr is not None:
+            positive("lr", lr)
+        self.architecture, self.training, self.title = net.architecture, training, title
+        outputs = net.output_shape[-1] if net.output_shape else 1
+        self.classes = _names("classes", classes, {outputs, max(outputs, 2)})
+        self.features = _names("features", features, {net.input_shape[-1]})
+        samples = as_samples(net.architecture, *as_batch(net, x, y))
+        self.samples, self.objective = len(samples), samples.objective
+        self.graph = graph = net.architecture.graph(samples.objective, training)
+        self.stages = stages_of(graph, net.loss)
+        self.store = net.architecture.empty_store()
+        self.store.flat[...] = net.store.flat
+
+        loss = graph.metrics["loss"]
+        self.forward = needed_for([loss, graph.output], graph.equations)
+        self.backward = backward(self.forward, loss, [graph.input, *graph.parameters])
+        data = [np.array(samples.x, np.float64), np.array(samples.y, np.float64)]
+        equations = self.forward + self.backward
+        self._all = found = evaluate_batch(graph, equations, self.store, data, net.next_seed)
+        kept = [*graph.given, *graph.stored, *(equation.target for equation in self.forward)]
+        self.values = Arrays("value", {t.name: found[t.name] for t in kept})
+        gradients = {t.name: found.get(gradient_of(t).name) for t in kept}
+        self.gradients = Arrays(
+            "gradient for", {name: g for name, g in gradients.items() if g is not None}
+        )
+        self.loss = float(found[loss.name])
+        self._lr = lr
+
+    @cached_property
+    def lr(self) -> float:
+        if self._lr is not None:
+            return float(self._lr)
+        return next((rate for rate in RATES if self.loss_after_step(rate) < self.loss), RATES[0])
+
+    @cached_property
+    def updates(self) -> list[Equation]:
+        """The equations of plain gradient descent, as the optimizer writes them."""
+        return [_descent(parameter) for parameter in self.graph.parameters]
+
+    def loss_after_step(self, lr: float | None = None) -> float:
+        """The loss of this batch after ``w ← w − α · ∂L/∂w``. The network does not change."""
+        found = evaluate(self.updates, self._all | {"α": self.lr if lr is None else lr})
+        pairs = zip(self.graph.parameters, self.updates, strict=True)
+        moved = {tensor.name: found[update.target.name] for tensor, update in pairs}
+        return float(evaluate(self.forward, found | moved)[self.graph.metrics["loss"].name])
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.forward + self.backward, self._all, self.samples)
+
+    @cached_property
+    def ledger_with_updates(self) -> Ledger:
+        found = evaluate(self.updates, self._all | {"α": self.lr})
+        return Ledger(self.forward + self.backward + self.updates, found, self.samples)
+
+    def explain(self, name: str, index: Where = None) -> Step:
+        """The chain rule for ``gradients[name][index]``; by default, for the largest gradient.
+
+        In a trace of one sample, the index may leave the sample out.
+        """
+        name = name.removeprefix(GRADIENT_PREFIX) if isinstance(name, str) else name
+        self.gradients[name]
+        return _step(self.ledger, GRADIENT_PREFIX + name, index)
+
+    def explain_value(self, name: str, index: Where = None) -> Step:
+        """How the forward pass came to ``values[name][index]``."""
+        self.values[name]
+        if name not in self.ledger.tensors:
+            raise KeyError(f"{name} plays no part in this pass")
+        return _step(self.ledger, name, index)
+
+    def explain_update(self, name: str, index: Where = None) -> Step:
+        """One weight after a step of gradient descent, ``w − α · ∂L/∂w``."""
+        names = [tensor.name for tensor in self.graph.parameters]
+        if name not in names:
+            raise KeyError(f"{name!r} is not a parameter; those are {', '.join(names)}")
+        target, place = self.updates[names.index(name)].target, self.explain(name, index).index
+        return Step(self.ledger_with_updates, target.name, place)
+
+    def attribution(self) -> Attribution:
+        """Which inputs made the prediction what it is."""
+        return attribute(self.architecture, self.store, self.values[self.graph.input.name])
+
+    def health(self) -> Health:
+        """The size of the gradient at each layer, and the units that let none through."""
+        return health(self.stages, self.values, self.gradients)
+
+    def html(self) -> str:
+        """The interactive page, which needs nothing outside itself."""
+        from .page import trace_page
+
+        return trace_page(self)
+
+    def save_html(self, path: FilePath) -> None:
+        atomic_write(path, self.html().encode())
+
+    def _repr_html_(self) -> str | None:
+        from .page import inline
+
+        return inline(self)
+
+    def __repr__(self) -> str:
+        rows = [["name", "shape", "largest value", "largest gradient"]]
+        for name, array in self.values.items():
+            sizes = (
+                f"{np.abs(a).max():.4g}" if a is not None else ""
+                for a in (array, self.gradients.get(name))
+            )
+            rows.append([name, str(array.shape), *sizes])
+        count = "1 sample" if self.samples == 1 else f"{self.samples} samples"
+        return f"Trace of {count}, loss {self.loss:.6g}\n{table(rows, left=2)}"
+
+
+def as_batch(net: BaseNetwork, x: ArrayLike, y: ArrayLike | None) -> tuple[ArrayLike, ArrayLike]:
+    """One sample, given without the samples' axis, becomes a batch of one."""
+    inputs, targets, shape = as_numbers("x", x), as_numbers("y", y), net.input_shape
+    if inputs.shape != shape and (len(shape) == 1 or (*inputs.shape, 1) != shape):
+        return inputs, targets
+    return inputs[None], targets if targets.shape[:1] == (1,) else targets[None]
+
+
+def _names(what: str, names: Sequence[object] | None, counts: set[int]) -> list[str] | None:
+    if names is None:
+        return None
+    if isinstance(names, str) or len(names) not in counts:
+        raise ValueError(f"{what} must be a list of {max(counts)} names, not {names!r:.80}")
+    return list(map(str, names))
+
+
+def _descent(parameter: Tensor) -> Equation:
+    update = Update(parameter)
+    w, g = parameter[update.at], gradient_of(parameter)[update.at]
+    update.assign(parameter, SGD().step(w, g, update))
+    return update.equations[-1]
+
+
+def _step(ledger: Ledger, name: str, index: Where) -> Step:
+    array = ledger.arrays[name]
+    if index is None:
+        largest = np.unravel_index(np.abs(array).argmax(), array.shape)
+        return Step(ledger, name, tuple(map(int, largest)))
+    try:
+        place = tuple(map(operator.index, np.atleast_1d(np.array(index, dtype=object))))
+    except TypeError:
+        raise TypeError(f"an index is made of whole numbers, not {index!r}") from None
+    shape = (1,) * (ledger.samples == 1 and name in ledger.batched) + array.shape
+    fitted = shape if len(place) == len(shape) else array.shape
+    if len(place) != len(fitted) or not all(
+        -n <= i < n for i, n in zip(place, fitted, strict=True)
+    ):
+        raise IndexError(f"{name} has shape {shape}, which has no element {place}")
+    wrapped = tuple(i % n for i, n in zip(place, fitted, strict=True))
+    return Step(ledger, name, wrapped[len(fitted) - array.ndim :])
