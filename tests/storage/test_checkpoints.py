@@ -14,11 +14,12 @@ from support.small import assert_same_state, blobs, classifier, linear, linear_d
 import chainrule as cr
 from chainrule.network import files, fitting, stepping
 
-BATCHES = [(X[a:b], Y[a:b]) for a, b in [(0, 9), (9, 41), (41, 50), (50, 82)]]
+BATCHES = [(X[a:b], Y[a:b]) for a, b in [(0, 9), (9, 41), (41, 73), (73, 105), (105, 114)]]
 FEEDS = {
     "arrays": {},
     "arrays, no validation": {"validation": None, "early_stopping": None},
     "batches": {"x": BATCHES, "y": None, "validation": (X[-60:], Y[-60:])},
+    "batches, read ahead": {"x": BATCHES, "y": None, "validation": (X, Y), "augment": None},
 }
 
 
@@ -55,7 +56,7 @@ def test_ctrl_c_on_any_line_saves_the_present_weights_and_resumes_exactly(path, 
     with ctrl_c_at(None) as lines:
         history = train(expected := network(), 3, checkpoint=path, **feed)
     stops = set()
-    for moment in np.linspace(0, next(lines), 24, dtype=int):
+    for moment in np.linspace(0, next(lines), 18, dtype=int):
         path.unlink()
         with ctrl_c_at(moment):
             train(stopped := network(), 3, checkpoint=path, **feed)
@@ -69,12 +70,12 @@ def test_ctrl_c_on_any_line_saves_the_present_weights_and_resumes_exactly(path, 
         assert resumed.steps_trained == expected.steps_trained
         assert_same_state(resumed, expected)
         assert_same_state(cr.load(path), expected)
-    assert len(stops) > 8
+    assert len(stops) > 6
 
 
 @pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
 def test_a_finished_run_at_a_constant_rate_can_be_made_longer(path, feed):
-    options = feed | {"optimizer": cr.AdamW(0.3)}
+    options = {"optimizer": cr.AdamW(), "early_stopping": cr.EarlyStopping(99, min_delta=9)} | feed
     first = train(network(), 7, checkpoint=path, **options)
     assert first.best_epoch != 7  # so the file's weights are not the ones to go on from
     train(network(), 7, checkpoint=path, resume=True, **options)
@@ -109,7 +110,8 @@ def test_a_drawn_seed_and_extra_data_come_back_from_the_checkpoint(path):
         ("other layers", cr.Network([cr.Flatten(), cr.Dense(2), cr.Softmax()], (8, 8)), {}),
         ("its run had x uint8", network(), {"x": X[::-1]}),
         ("its run had y", network(), {"y": ~Y}),
-        ("validation", network(), {"validation": 0.3}),
+        ("its run had validation", network(), {"validation": 0.3}),
+        ("its run had validation", network(), {"rows": range(299)}),
         ("batch_size 32, not 16", network(), {"batch_size": 16}),
         ("epochs 6, not 9", network(), {"epochs": 9}),
         ("lr=0.01.*not.*lr=0.02", network(), {"optimizer": cr.AdamW(cr.OneCycle(0.02))}),

@@ -51,6 +51,15 @@ def test_a_held_out_fraction_is_stratified_and_never_trained_on():
     assert_same_state(net, by_hand)
 
 
+@pytest.mark.parametrize("rows", [np.arange(90, 10, -2), np.arange(96) % 3 > 0])
+def test_training_on_some_rows_is_training_on_a_copy_of_them(rows):
+    (x, y), weights, net, on_copy = blobs(), np.linspace(0, 2, 96), classifier(), classifier()
+    options = {"epochs": 2, "validation": 0.2, "class_weight": "balanced"}
+    history = net.fit(x, y, rows=rows, sample_weight=weights, **options)
+    assert history == on_copy.fit(x[rows], y[rows], sample_weight=weights[rows], **options)
+    assert_same_state(net, on_copy)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_a_split_gives_each_class_its_share(seed):
     rng = np.random.default_rng(seed)

@@ -22,12 +22,12 @@ def peak_bytes(work):
 
 @pytest.mark.parametrize(("dtype", "fortran"), [("u1", False), ("f4", False), ("f8", True)])
 def test_a_memory_mapped_array_is_read_where_it_lies(tmp_path, dtype, fortran):
-    rng, samples = np.random.default_rng(0), 8000 // np.dtype(dtype).itemsize
-    x = rng.integers(0, 3, (samples, 2000), np.uint8).astype(dtype, order="CF"[fortran])
+    rng, samples = np.random.default_rng(0), 32_000 // np.dtype(dtype).itemsize
+    x = rng.integers(0, 3, (samples, 500), np.uint8).astype(dtype, order="CF"[fortran])
     y = rng.integers(2, size=samples)
     np.save(tmp_path / "x.npy", x)
     mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    in_memory, on_disk = (cr.Network([cr.Dense(2), cr.Softmax()], 2000) for _ in range(2))
+    in_memory, on_disk = (cr.Network([cr.Dense(2), cr.Softmax()], 500) for _ in range(2))
 
     def use(net, x):
         net.fit(x, y, validation=0.1, class_weight="balanced")
@@ -56,13 +56,22 @@ class Reader:
 
 
 def test_an_iterable_of_batches_trains_as_the_arrays_do():
-    (x, y), arrays, batches = blobs(101), classifier(), classifier()
+    (x, y), arrays, batches = blobs(201), classifier(), classifier()
     options = {"epochs": 4, "optimizer": cr.Adam(cr.Cosine(0.05)), "validation": blobs(40, 1)}
     expected = arrays.fit(x, y, shuffle=False, **options)
     assert batches.fit(Reader(x, y), **options) == {
         k: pytest.approx(v) for k, v in expected.items()
     }
     assert_same_state(batches, arrays)
+
+
+def test_how_far_batches_are_read_ahead_does_not_change_the_result(monkeypatch):
+    layers = [cr.Dense(5), cr.BatchNorm(), cr.Dropout(0.3), cr.Dense(3), cr.Softmax()]
+    ahead, one_by_one = cr.Network(layers, 4), cr.Network(layers, 4)
+    ahead.fit(Reader(*blobs(201)), epochs=2)
+    monkeypatch.setattr("chainrule.network.batches.AHEAD_SECONDS", 0)
+    one_by_one.fit(Reader(*blobs(201)), epochs=2)
+    assert_same_state(ahead, one_by_one)
 
 
 def test_batches_may_change_in_size_and_type_and_carry_weights():
@@ -84,8 +93,12 @@ def test_batches_that_cannot_serve_are_refused():
         classifier().fit(iter([(x, y)]), optimizer=cr.Adam(cr.Cosine(0.1)))
     with pytest.raises(ValueError, match="no batches"):
         classifier().fit([])
-    with pytest.raises(ValueError, match="batch 1: sample 0 is not finite"):
-        classifier().fit([(x, y), (x * np.nan, y)])
+    with pytest.raises(ValueError, match="batch 3: sample 0 is not finite"):
+        classifier().fit([(x, y)] * 3 + [(x * np.nan, y), (x, y)])
+    with pytest.raises(ValueError, match=r"batch 1: x has 32 samples but y has shape \(31,\)"):
+        classifier().fit([(x, y), (x, y[1:]), (x, y[1:])])
+    with pytest.raises(ValueError, match="batch 1: x has no samples"):
+        classifier().fit([(x, y), (x[:0], y[:0])])
 
 
 def test_nothing_waits_for_the_garbage_collector():

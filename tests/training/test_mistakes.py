@@ -47,6 +47,8 @@ FITS = {
     "sample_weight has shape (3,)": {"sample_weight": [1, 2, 3]},
     "class_weight names 3": {"class_weight": {3: 1}},
     "there are 3 classes": {"class_weight": [1, 2]},
+    "rows must be some numbers from 0 to 95": {"rows": [3, 96]},
+    "or a mask": {"rows": [True, False]},
     "epochs must be a whole number": {"epochs": 1.5},
     "batch_size must be a whole number": {"batch_size": 0},
     "threads must be a whole number": {"threads": -1},

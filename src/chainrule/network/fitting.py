@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from itertools import islice
 from time import perf_counter
 from typing import Any, TypeAlias
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from ..compiler import Array
 from ..nn.schedules import Schedule
+from .batches import Batches, checked, in_groups
 from .checkpoint import Keeper
 from .graph import Objective
 from .history import History
@@ -21,13 +21,12 @@ from .options import check_monitor
 from .progress import Progress
 from .recipe import EarlyStopping
 from .run_state import RunState
-from .samples import Samples, as_samples
+from .samples import Samples
 from .stepping import interrupt_held
 from .trainer import Diverged, Trainer
 
 # Called with the epoch, from 1, and its metrics. Returning True stops the training.
 Callback: TypeAlias = Callable[[int, dict[str, float]], object]
-Batches: TypeAlias = Iterable[tuple[Any, ...]]
 
 
 class Run:
@@ -53,7 +52,8 @@ class Run:
         judging = {"validation": _arrays(self.validation), "early_stopping": self.early_stopping}
         self.ranks.same(**judging)
         if self.keeper:
-            self.state = self.keeper.begin(self.recipe, self._identity(data) | judging)
+            rows = {"rows": data.rows if isinstance(data, Samples) else None}
+            self.state = self.keeper.begin(self.recipe, self._identity(data) | judging | rows)
         try:
             self._on_samples(data) if isinstance(data, Samples) else self._on_batches(data)
             self.trainer.check_weights()
@@ -87,7 +87,8 @@ class Run:
         if isinstance(data, Samples):
             return {"x": data.x, "y": data.y, "sample_weight": data.weights}
         if isinstance(data, list | tuple):
-            return {"x": [_arrays(self._checked(*numbered)) for numbered in enumerate(data)]}
+            architecture = self.trainer.architecture
+            return {"x": [_arrays(checked(architecture, *pair)) for pair in enumerate(data)]}
         return {"x": f"{len(data)} batches" if isinstance(data, Sized) else "batches"}
 
     def _on_samples(self, samples: Samples) -> None:
@@ -134,8 +135,8 @@ class Run:
         with closing(Progress(self.show_progress, epochs, steps, trainer.step)) as bar:
             self._end_epoch()
             while state.history.epochs < epochs and not state.stopped:
-                for number, batch in islice(enumerate(batches), state.batches, None):
-                    self._take(self._checked(number, batch), per_epoch or 1)
+                for group in in_groups(trainer.architecture, batches, state.batches, self._most):
+                    self._take(*group, per_epoch or 1)
                     self._report(bar, state.seen)
                 if not state.seen:
                     raise ValueError(f"there were no batches in epoch {state.history.epochs + 1}")
@@ -145,15 +146,20 @@ class Run:
                 self._end_epoch()
                 self._report(bar, 0)
 
-    def _take(self, samples: Samples, per_epoch: int) -> None:
+    def _most(self) -> int:
+        """Batches for one call. The clock decides, so it is 1 wherever the grouping would show."""
+        shows = self.recipe.augment or self.ranks.size > 1
+        return 1 if shows or self.trainer.memory is None else self.trainer.pace.steps
+
+    def _take(self, samples: Samples, steps: int, per_epoch: int) -> None:
         trainer, state = self.trainer, self.state
         if not trainer.step:
             state.scoring = samples.objective.scoring
         samples = replace(samples, objective=replace(samples.objective, scoring=state.scoring))
-        self._load(samples, len(samples), lambda steps: steps / per_epoch, state.room)
+        self._load(samples, len(samples) // steps, lambda step: step / per_epoch, state.room)
         with self._changing():
-            state.sums = state.sums + trainer.advance(1)[0]
-            state.batches, state.seen = state.batches + 1, state.seen + len(samples)
+            state.sums = state.sums + trainer.advance(steps)[0]
+            state.batches, state.seen = state.batches + steps, state.seen + len(samples)
             state.room = trainer.workspace.executable.batch
             trainer.check_weights()
 
@@ -165,16 +171,6 @@ class Run:
         if first and self.keeper:
             with self._changing():
                 self.keeper.restore(self.trainer)
-
-    def _checked(self, number: int, batch: tuple[Any, ...]) -> Samples:
-        if not isinstance(batch, tuple | list) or len(batch) not in (2, 3) or not np.ndim(batch[0]):
-            raise ValueError(
-                "y is missing; without it, x must yield (x, y) or (x, y, weights) batches"
-            )
-        try:
-            return as_samples(self.trainer.architecture, *batch)
-        except ValueError as error:
-            raise ValueError(f"batch {number}: {error}") from None
 
     def _note(self, records: Array, samples: int) -> None:
         for name, values in self._means(records, samples).items():

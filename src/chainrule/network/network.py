@@ -17,9 +17,10 @@ from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
 from . import files, options
 from .architecture import Architecture
+from .batches import Batches
 from .checkpoint import Checkpoint, Keeper
 from .files.disk import FilePath
-from .fitting import Batches, Callback, Run
+from .fitting import Callback, Run
 from .graph import Objective
 from .history import History
 from .inference import Inference
@@ -114,6 +115,7 @@ class BaseNetwork:
         batch_size: int = 32,
         optimizer: Optimizer | None = None,
         shuffle: bool = True,
+        rows: ArrayLike | None = None,
         validation: options.Validation | None = None,
         early_stopping: int | EarlyStopping | None = None,
         callback: Callback | None = None,
@@ -134,6 +136,7 @@ class BaseNetwork:
         Args:
             x, y: arrays, which may be memory-mapped; or, as ``x`` alone, an iterable of
                 ``(x, y)`` or ``(x, y, weights)`` batches.
+            rows: the numbers of the rows to use, if not all. Nothing is copied.
             validation: a fraction to hold out, or ``(x, y)``; scored after each epoch.
             early_stopping: a patience in epochs, or an ``EarlyStopping``.
             callback: called as ``callback(epoch, metrics)``; returning True stops training.
@@ -155,13 +158,13 @@ class BaseNetwork:
             if wanted := ranks.agree(options.as_checkpoint(checkpoint, resume)):
                 keeper = Keeper(wanted, architecture, ranks, resume)
                 seed, steps = keeper.origin(seed, steps, any_seed=self._seed_is_drawn)
-            samples = options.given_samples(architecture, x, y, sample_weight)
+            samples = options.given_samples(architecture, x, y, sample_weight, rows)
             samples, held_out = options.hold_out(architecture, samples, validation, seed)
             recipe = Recipe(
                 optimizer=Adam() if optimizer is None else optimizer,
                 epochs=epochs,
                 batch_size=batch_size,
-                shuffle=shuffle,
+                shuffle=shuffle if samples else False,  # batches come in their own order
                 threads=check_threads(threads),
                 clip_norm=clip_norm,
                 class_weights=options.class_weights(architecture, class_weight, samples),

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..compiler import Array
 from ..equations import Tensor
 from ..nn.checks import flag, number, whole
 from ..nn.layers import BatchNorm
@@ -27,14 +28,31 @@ Validation: TypeAlias = float | tuple[Any, ...]
 
 
 def given_samples(
-    architecture: Architecture, x: Any, y: ArrayLike | None, weights: ArrayLike | None
+    architecture: Architecture,
+    x: Any,
+    y: ArrayLike | None,
+    weights: ArrayLike | None,
+    rows: ArrayLike | None = None,
 ) -> Samples | None:
     """None if ``x`` is an iterable of batches."""
     if y is not None or not isinstance(x, Iterable) or hasattr(x, "shape"):
-        return as_samples(architecture, x, cast(ArrayLike, y), weights)
+        samples = as_samples(architecture, x, cast(ArrayLike, y), weights)
+        return samples if rows is None else samples.subset(_row_numbers(rows, len(samples)))
+    if rows is not None:
+        raise ValueError("rows are for arrays, not for an iterable of batches")
     if weights is not None:
         raise ValueError("give the weights with each batch, as (x, y, weights)")
     return None
+
+
+def _row_numbers(rows: ArrayLike, samples: int) -> Array:
+    numbers = np.asarray(rows)
+    if numbers.dtype == bool and numbers.shape == (samples,):
+        numbers = np.flatnonzero(numbers)
+    is_list = numbers.dtype.kind in "iu" and numbers.ndim == 1 and numbers.size
+    if not is_list or numbers.min() < 0 or numbers.max() >= samples:
+        raise ValueError(f"rows must be some numbers from 0 to {samples - 1}, or a mask of as many")
+    return numbers.astype(np.int64)
 
 
 def frozen_names(architecture: Architecture, patterns: str | Iterable[str]) -> frozenset[str]:
@@ -61,15 +79,13 @@ def class_weights(
     _needs_classes(architecture, "class_weight")
     count = architecture.output_shape[-1] if isinstance(architecture.loss, CrossEntropy) else 2
     if isinstance(wanted, str):
-        classes = samples.classes() if samples else None
+        classes = _classes(samples) if samples else None
         if wanted != "balanced" or samples is None or classes is None:
             raise ValueError(
                 'class_weight is a number for each class, or "balanced" when y is an array with '
                 "one class for each sample"
             )
-        sizes = np.bincount(
-            classes if samples.rows is None else classes[samples.rows], minlength=count
-        )
+        sizes = np.bincount(classes, minlength=count)
         return tuple((len(samples) / np.count_nonzero(sizes) / np.maximum(sizes, 1)).tolist())
     if isinstance(wanted, Mapping):
         if unknown := [label for label in wanted if label not in range(count)]:
@@ -81,6 +97,12 @@ def class_weights(
     if weights.shape != (count,):
         raise ValueError(f"class_weight has shape {weights.shape} but there are {count} classes")
     return tuple(number("a class weight", weight, 0) for weight in weights.astype(float).tolist())
+
+
+def _classes(samples: Samples) -> Array | None:
+    """Of the rows that are in use."""
+    classes = samples.classes()
+    return classes if classes is None or samples.rows is None else classes[samples.rows]
 
 
 def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
@@ -117,7 +139,7 @@ def hold_out(
     if validation is None or (isinstance(validation, Real) and validation == 0):
         return samples, None
     if isinstance(validation, Real) and samples:
-        kept, held = split_rows(len(samples), float(validation), seed, samples.classes())
+        kept, held = split_rows(len(samples), float(validation), seed, _classes(samples))
         return samples.subset(kept), samples.subset(held)
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise ValueError("validation must be (x, y) or, when x and y are arrays, a fraction")
