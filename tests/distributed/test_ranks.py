@@ -1,7 +1,9 @@
 """Real MPI processes on this machine."""
 
+import os
 import pickle
 import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -105,6 +107,13 @@ def test_a_mistake_that_all_ranks_make_is_reported_once(tmp_path):
     status, _, err = finish(start(3, tmp_path, "all_ranks_fail"))
     assert status == 1
     assert err.count("ValueError: the same mistake") == 1
+
+
+def test_a_launcher_from_another_mpi_is_refused_before_every_process_trains_alone():
+    script = "from chainrule.network import world\nwith world(): pass"
+    environment = os.environ | {"OMPI_COMM_WORLD_SIZE": "4"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert b"started 4 processes, but each is alone" in done.stderr
 
 
 def test_a_missing_mpi4py_gives_the_install_command(monkeypatch):

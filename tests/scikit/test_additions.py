@@ -1,7 +1,9 @@
 """What scikit-learn's MLPs lack: dropout, class weights, validation curves and any layers."""
 
 import gc
+import itertools
 import pickle
+import signal
 import weakref
 
 import numpy as np
@@ -14,6 +16,7 @@ from sklearn.metrics import log_loss, mean_squared_error
 from sklearn.utils.class_weight import compute_sample_weight
 
 import chainrule as cr
+from chainrule.compiler import Workspace
 from chainrule.sklearn import MLPClassifier, MLPRegressor, NetworkClassifier, NetworkRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -73,7 +76,12 @@ def test_weights_that_are_set_before_the_first_fit_are_its_start():
 
 
 def test_divergence_is_an_error_unless_early_stopping_has_an_epoch_to_go_back_to():
-    options = USUAL | {"solver": "sgd", "learning_rate_init": 5, "batch_size": 200, "max_iter": 99}
+    options = USUAL | {
+        "solver": "sgd",
+        "learning_rate_init": 5,
+        "batch_size": "auto",
+        "max_iter": 99,
+    }
     model = MLPRegressor(hidden_layer_sizes=7, activation="identity", **options)
     with pytest.raises(ValueError, match=r"non-finite.*Lower the learning rate"):
         model.fit(X, NUMBER)
@@ -81,6 +89,22 @@ def test_divergence_is_an_error_unless_early_stopping_has_an_epoch_to_go_back_to
         model.set_params(early_stopping=True).fit(X, NUMBER)
     assert np.isnan(model.validation_scores_[-1])
     assert np.isfinite(model.predict(X)).all()
+
+
+def test_ctrl_c_ends_the_fit_with_a_warning_and_a_model_that_can_go_on(monkeypatch):
+    run, calls = Workspace.run, itertools.count(1)
+
+    def interrupted(*arguments):
+        if next(calls) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return run(*arguments)
+
+    monkeypatch.setattr(Workspace, "run", interrupted)
+    model = MLPClassifier(7, **USUAL | {"max_iter": 10**6, "tol": 0})
+    with pytest.warns(UserWarning, match="interrupted"):
+        model.fit(X, LABEL)
+    assert 0 < model.n_iter_ < 34
+    assert model.partial_fit(X, LABEL).loss_ < model.loss_curve_[0] / 2
 
 
 def test_sparse_input_gives_the_weights_of_dense_input_under_any_later_layers():

@@ -6,6 +6,7 @@ from inspect import signature
 
 import numpy as np
 import pytest
+from joblib import Parallel, delayed
 from sklearn import neural_network
 from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
@@ -69,6 +70,17 @@ def test_a_search_on_two_processes_scores_as_it_does_on_one(estimator):
     assert list(two.best_params_.values()) == [1e-3]
     assert two.best_score_ > 0.8
     np.testing.assert_allclose(*(search.cv_results_["mean_test_score"] for search in (two, one)))
+
+
+def test_fits_on_several_threads_of_one_process_do_not_disturb_each_other():
+    X, y = load_iris(return_X_y=True)
+
+    def curve(seed):
+        model = MLPClassifier(9 + seed % 2, dropout=0.1, alpha=seed / 10, random_state=seed)
+        return model.fit(X, y).loss_curve_
+
+    together = Parallel(4, backend="threading")(delayed(curve)(seed) for seed in range(8))
+    assert together == [curve(seed) for seed in range(8)]
 
 
 def test_a_missing_scikit_learn_gives_the_install_command():

@@ -16,6 +16,7 @@ rng = np.random.default_rng(0)
 X = rng.normal(size=(107, 6))
 SIGNAL = X @ rng.normal(size=(6, 3)) + 0.3 * rng.normal(size=(107, 3))
 WEIGHTS = rng.uniform(0, 3, len(X))
+WIDE = sparse.hstack([X, sparse.random_array((len(X), 3000), density=0.002, rng=0)], format="csr")
 TARGETS = {
     "binary": (MLPClassifier, np.where(SIGNAL[:, 0] > 0.5, "yes", "no")),
     "multiclass": (MLPClassifier, SIGNAL.argmax(axis=1) * 10 - 5),
@@ -90,6 +91,34 @@ def test_each_option(options):
     assert_same(ours.fit(X, y), theirs.fit(X, y))
 
 
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.filterwarnings("ignore:.*clipped")
+def test_random_data_and_options(seed):
+    random = np.random.default_rng(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    ours, theirs, y = pair(
+        pick(*TARGETS),
+        hidden_layer_sizes=random.integers(1, 40, random.integers(3)).tolist(),
+        activation=pick("relu", "tanh", "logistic", "identity"),
+        solver=pick("adam", "sgd"),
+        learning_rate=pick("constant", "invscaling", "adaptive"),
+        batch_size=pick("auto", int(random.integers(2, 120))),
+        early_stopping=pick(False, True),
+        validation_fraction=0.3,
+        n_iter_no_change=pick(1, 4),
+        tol=pick(1e-4, 0.03),
+        shuffle=pick(True, False),
+        max_iter=12,
+        random_state=seed,
+    )
+    rows = random.integers(40, len(X))
+    x, weights = pick(X[:, :1], X, np.asfortranarray(X), WIDE)[:rows], pick(None, WEIGHTS[:rows])
+    assert_same(ours.fit(x, y[:rows], weights), theirs.fit(x, y[:rows], weights), x, 1e-7)
+
+
 def test_the_defaults():
     x, y = np.tile(X, (5, 1)), np.tile(TARGETS["multiclass"][1], 5)
     ours, theirs = MLPClassifier(random_state=0), neural_network.MLPClassifier(random_state=0)
@@ -115,9 +144,6 @@ def test_lbfgs_in_several_batches_one_of_which_weighs_nothing(monkeypatch):
     weights = np.where(np.arange(len(X)) < 40, 0, WEIGHTS)
     ours, theirs, y = pair("multiclass", solver="lbfgs", max_iter=15)
     assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
-
-
-WIDE = sparse.hstack([X, sparse.random_array((len(X), 3000), density=0.002, rng=0)], format="csr")
 
 
 @pytest.mark.parametrize(

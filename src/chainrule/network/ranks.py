@@ -170,6 +170,12 @@ def world() -> Iterator[Any]:
             "training on several processes needs mpi4py and an MPI library: run "
             'pip install ".[mpi]" mpich in the project\'s folder'
         ) from missing
+    launched = max(int(os.environ.get(name, 1)) for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"))
+    if MPI.COMM_WORLD.Get_size() == 1 < launched:
+        raise OSError(
+            f"mpiexec started {launched} processes, but each is alone: it belongs to another MPI "
+            f"library than the one that mpi4py has loaded, {MPI.get_vendor()[0]}"
+        )
     leaving = MPI.COMM_WORLD.Dup()  # its messages cannot be taken for those of the work
     try:
         yield MPI.COMM_WORLD
