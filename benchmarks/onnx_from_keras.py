@@ -68,7 +68,7 @@ def main():
             if weight.ndim == 1:  # off its first value, where a mix-up would go unnoticed
                 weight.assign(weight + rng.uniform(-0.3, 0.3, weight.shape))
         x = rng.standard_normal((3, *net.input_shape[1:]), np.float32)
-        np.savez(folder / f"keras-{name}.npz", x=x, y=np.asarray(net(x)))
+        np.savez(folder / f"keras-{name}.npz", x=x, y=keras.ops.convert_to_numpy(net(x)))
         net.export(str(folder / f"keras-{name}.tf2onnx.onnx"), format="onnx", verbose=False)
 
 

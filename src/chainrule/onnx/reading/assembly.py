@@ -20,6 +20,8 @@ from .flow import Step
 from .pointwise import composed, formula_of
 from .windows import short, short_padding
 
+MAX_JOINS = 8  # into one layer, since each may copy its weights
+_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")
 _ACTIVATIONS: dict[Expr, Layer] = {
     kind().function(Z): kind() for kind in (nn.ReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid)
 } | {sigmoid(Z) * Z: nn.SiLU()}
@@ -27,11 +29,13 @@ _ACTIVATIONS: dict[Expr, Layer] = {
 
 def assemble(steps: list[Step]) -> list[Step]:
     joined: list[Step] = []
+    joins = MAX_JOINS
     for step in steps:
-        if joined and (both := _join(joined[-1], step)):
-            joined[-1] = both
+        if joins < MAX_JOINS and (both := _join(joined[-1], step)):
+            joined[-1], joins = both, joins + 1
         else:
             joined.append(step)
+            joins = 0
     return list(map(_finish, joined))
 
 
@@ -148,6 +152,3 @@ def _is_gelu(formula: Expr) -> bool:
     with np.errstate(all="ignore"):
         found, wanted = (on_grid(f, (), z) for f in (formula, nn.GELU().function(Z)))
     return np.allclose(found, wanted, rtol=1e-7, atol=1e-7)
-
-
-_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")

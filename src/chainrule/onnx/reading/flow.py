@@ -124,6 +124,12 @@ class Flow:
         """The same tensor, which the network holds on one axis, in whatever order it has."""
         return replace(self, chain=self.chain.reshaped((prod(self.shape),)))
 
+    @property
+    def aligned(self) -> bool:
+        """Whether the file has the same axes as the network, in some order."""
+        ours, theirs = ([n for n in shape if n > 1] for shape in (self.chain.shape, self.shape))
+        return list(self.view.transposition[0]) == ours and sorted(ours) == sorted(theirs)
+
     def spread(self, constant: Array) -> Array:
         """A constant that broadcasts to the file's tensor, as one that broadcasts to ours."""
         rows = constant.shape[0] if constant.ndim == self.rank else 1

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from reprlib import repr as brief
 
+import numpy as np
 from onnx import GraphProto, NodeProto, defs
 
 from ...compiler import Array
@@ -15,7 +16,7 @@ from .node import Context, Node, Value
 
 OPERATORS = shapes.OPERATORS | windows.OPERATORS | rows.OPERATORS | pointwise.OPERATORS
 OLDEST_OPSET, CHECKED_OPSET = 7, 29  # before 7, broadcasting had other rules
-MAX_NODES, MAX_RANK = 100_000, 9
+MAX_NODES, MAX_RANK = 20_000, 9
 DOMAINS = ("", "ai.onnx")
 
 
@@ -75,7 +76,8 @@ class Interpreter:
         maker = self._makers.get(name)
         if maker and maker.op_type == "Constant":
             return constants.evaluate(Node(maker, [], self.context))
-        return self.context.tensors.array(self._stored[name]) if name in self._stored else None
+        value = self._value(name) if name in self._stored else None
+        return value if isinstance(value, np.ndarray) else None
 
     def _check(self, node: NodeProto) -> None:
         """Against the specification: its inputs, and the names and types of its attributes."""

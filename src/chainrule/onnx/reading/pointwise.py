@@ -14,7 +14,7 @@ from ...equations import Expr, Read, Tensor, maximum, minimum, relu, where
 from ...equations.expressions import Const, rewrite
 from ...nn import layers as nn
 from ..layers import Pointwise, Z
-from .flow import Chain, Flow, Step, fork_of
+from .flow import Chain, Flow, Step, fork_of, without_batch
 from .node import Node, Operator, shortest
 
 MAX_OPERATIONS = 200  # in one formula, since each reuse of a part copies it
@@ -76,8 +76,8 @@ def composed(steps: Sequence[Step]) -> Step | None:
     """The steps as one, if each is a formula."""
     formula: Expr = Z
     constants: Constants = {}
-    for step in steps:
-        if not isinstance(step.layer, Pointwise):
+    for count, step in enumerate(steps):
+        if not isinstance(step.layer, Pointwise) or count > MAX_OPERATIONS:
             return None
         formula = _substituted(step.layer.formula, formula)
         constants |= step.constants
@@ -115,8 +115,9 @@ def _clip(node: Node) -> Flow:
 def _function(node: Node) -> Flow:
     flows = [value for value in node.inputs if isinstance(value, Flow)]
     x, fork = flows[0], fork_of(*(flow.chain for flow in flows))
-    if len(shapes := {flow.shape[1:] for flow in flows}) > 1 or len({f.shape for f in flows}) > 1:
-        raise ValueError(f"broadcasting between computed tensors, {shapes}, is not supported")
+    if other := next((flow for flow in flows if flow.shape != x.shape), None):
+        shapes = f"{without_batch(x.shape)} and {without_batch(other.shape)}"
+        raise ValueError(f"broadcasting between branches of shapes {shapes} is not supported")
     parts = [composed(flow.chain.since(fork)) for flow in flows]
     if not all(parts) or any(flow.view != x.view for flow in flows):
         if node.operator not in ("Add", "Sum", "Sub") or len(flows) != len(node.inputs):
@@ -138,10 +139,11 @@ def _function(node: Node) -> Flow:
 
 
 def _constant(node: Node, place: int, x: Flow, constants: Constants) -> Expr:
-    array = x.spread(node.floats(place))
+    given = node.floats(place)
+    node.context.tensors.spend(given.size if given.size == 1 or x.aligned else math.prod(x.shape))
+    array = x.spread(given)
     if array.size == 1:
         return Const(shortest(array.flat[0]))
-    node.context.tensors.spend(array.size)
     # The count of values spent so far only ever grows, which makes it a name.
     tensor = Tensor(f"c{node.context.tensors.spent}", array.shape)
     constants[tensor] = array

@@ -43,6 +43,11 @@ class Sliding:
         rule = node.attribute("auto_pad", "NOTSET", among=rules)
         if rule != "NOTSET" and any(pads):
             raise ValueError("it has both auto_pad and pads")
+        spare = (
+            (n - 1) % s + 1 - span for n, s, span in zip(extent, stride, window.span, strict=True)
+        )
+        if rule.startswith("SAME") and max(spare) > 1:  # some runtimes then crop, and some do not
+            raise ValueError(f"auto_pad={rule!r} with strides past the window is not supported")
         margins, image = rules[rule], (*extent, x.shape[1])
         # Keras runs a signal as an image of one row.
         if axes == 2 and len(x.chain.shape) < 3 and extent[0] + sum(margins[0]) == size[0] == 1:
