@@ -29,12 +29,6 @@ def matrix_form(equation: Equation) -> Equation | None:
     return replace(equation, terms=tuple(terms))
 
 
-def turned_round(term: Term) -> Read | None:
-    """The filter ``K`` of ``G[i − u] · K[u]``: it meets ``G`` last element first."""
-    found = _window(term)
-    return found[1] if found and found[2] < 0 else None
-
-
 def _whole(read: Read) -> Read:
     return Read(read.tensor, ())
 
@@ -90,7 +84,7 @@ def _transposed(read: Read) -> Expr:
     return Apply("transpose", (inner,))
 
 
-def _window(term: Term) -> tuple[Read, Read, int] | None:
+def sliding_pair(term: Term) -> tuple[Read, Read, int] | None:
     """For ``A[i ± u] · B[u]``: the tensor that is slid over, the one that slides, and the sign."""
     pair = _pair(term)
     for under, over in (pair, pair[::-1]) if pair else ():
@@ -107,7 +101,7 @@ def _window(term: Term) -> tuple[Read, Read, int] | None:
 
 
 def _sliding(term: Term) -> Expr | None:
-    found = _window(term)
+    found = sliding_pair(term)
     if not found:
         return None
     under, over, sign = found

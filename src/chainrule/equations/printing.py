@@ -59,6 +59,10 @@ class Notation:
     def letter(self, name: str) -> str:
         return name
 
+    def shows(self, size: int) -> bool:
+        """Whether an index that takes so many values is written."""
+        return True
+
     def function(self, name: str) -> str:
         return name
 
@@ -100,7 +104,9 @@ class Notation:
                 bare = index.plain or (not index.terms and index.offset >= 0)
                 text, binding = self.index(index), ATOM if bare else SUM
             case Read(tensor, at):
-                text, binding = self.symbol(tensor.name, ", ".join(map(self.index, at))), ATOM
+                spans = zip(at, tensor.shape, strict=False)
+                shown = (self.index(index) for index, size in spans if self.shows(size))
+                text, binding = self.symbol(tensor.name, ", ".join(shown)), ATOM
             case Apply("power", (base, Const(2.0))):
                 return self.expression(Apply("square", (base,)), place, leaf)
             case Apply(function, args) if function in self.forms:
@@ -143,7 +149,7 @@ class Notation:
         return [Line(place, "+=", value) for place, value in zip(left, right, strict=True)]
 
     def _term(self, equation: Equation, term: Term) -> str:
-        over = [self.letter(var.name) for var in term.summed]
+        over = [self.letter(var.name) for var in term.summed if self.shows(var.size)]
         if term.batched and not equation.target.batched:
             over.insert(0, SAMPLE)
         return self.reduced(equation.kind, over, term.body)

@@ -91,7 +91,7 @@ class Trace:
         self.backward = backward(self.forward, loss, [graph.input, *graph.parameters])
         data = [np.array(samples.x, np.float64), np.array(samples.y, np.float64)]
         equations = self.forward + self.backward
-        self._all = found = evaluate_batch(graph, equations, self.store, data, net.next_seed)
+        self.everything = found = evaluate_batch(graph, equations, self.store, data, net.next_seed)
         kept = [*graph.given, *graph.stored, *(equation.target for equation in self.forward)]
         self.values = Arrays("value", {t.name: found[t.name] for t in kept})
         gradients = {t.name: found.get(gradient_of(t).name) for t in kept}
@@ -114,18 +114,20 @@ class Trace:
 
     def loss_after_step(self, lr: float | None = None) -> float:
         """The loss of this batch after ``w ← w − α · ∂L/∂w``. The network does not change."""
-        found = evaluate(self.updates, self._all | {"α": self.lr if lr is None else lr})
+        if lr is not None:
+            positive("lr", lr)
+        found = evaluate(self.updates, self.everything | {"α": self.lr if lr is None else lr})
         pairs = zip(self.graph.parameters, self.updates, strict=True)
         moved = {tensor.name: found[update.target.name] for tensor, update in pairs}
         return float(evaluate(self.forward, found | moved)[self.graph.metrics["loss"].name])
 
     @cached_property
     def ledger(self) -> Ledger:
-        return Ledger(self.forward + self.backward, self._all, self.samples)
+        return Ledger(self.forward + self.backward, self.everything, self.samples)
 
     @cached_property
     def ledger_with_updates(self) -> Ledger:
-        found = evaluate(self.updates, self._all | {"α": self.lr})
+        found = evaluate(self.updates, self.everything | {"α": self.lr})
         return Ledger(self.forward + self.backward + self.updates, found, self.samples)
 
     def explain(self, name: str, index: Where = None) -> Step:
@@ -134,6 +136,11 @@ class Trace:
         In a trace of one sample, the index may leave the sample out.
         """
         name = name.removeprefix(GRADIENT_PREFIX) if isinstance(name, str) else name
+        if name in self.values and name not in self.gradients:
+            raise KeyError(
+                f"{name} has no gradient: it is fixed, or the loss is not computed from {name} "
+                "(cross-entropy starts from the values before the last activation)"
+            )
         self.gradients[name]
         return _step(self.ledger, GRADIENT_PREFIX + name, index)
 

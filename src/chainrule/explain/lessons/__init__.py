@@ -33,7 +33,7 @@ def lesson_html(name: str, seed: int = 0) -> str:
         "number": list(LESSONS).index(name) + 1,
         "of": len(LESSONS),
     }
-    html = Html(material.renamed)
+    html = Html(material.renamed, terse=True)
     text = (files(__package__) / f"{name}.html").read_text(encoding="utf-8")
     body = typeset(text, material.traces, material.facts | facts, html)
     traces = {key: payload(trace, html, insights=False) for key, trace in material.traces.items()}

@@ -45,7 +45,7 @@ def convolution(rng: Generator) -> Material:
     )
     traces = {
         "main": _filtered(image, [[1, 1, 1], [0, 0, 0], [1, 1, 1]]),
-        **{f"size{n}": _filtered(square[1:, 1:], np.ones((n, n))) for n in (2, 3, 5, 7)},
+        **{f"size{n}": _filtered(np.tri(7), np.ones((n, n))) for n in (2, 3, 5, 7)},
         "colour": _filtered(colours, colour_filter, features=COLOURS),
         "several": _filtered(square, UPRIGHT_EDGE, UPRIGHT_EDGE.T, np.ones((3, 3))),
         "exercise": exercise,
@@ -80,7 +80,7 @@ def cnn_backprop(rng: Generator) -> Material:
         "............",
     )
     layers = [Conv2D(2, 3), ReLU(), AvgPool2D(2), Conv2D(2, 2), ReLU(), MaxPool2D(2)]
-    weights: dict[str, ArrayLike] = {
+    weights = {
         "K1": [
             [[0.5, 0.2, -0.4], [0.6, 0.1, -0.5], [0.3, -0.1, -0.3]],
             [[0.4, 0.6, 0.3], [0.1, 0.2, -0.1], [-0.5, -0.4, -0.3]],
@@ -90,9 +90,9 @@ def cnn_backprop(rng: Generator) -> Material:
             [[[0.9, 0.5], [-0.4, 0.8]], [[0.6, -0.7], [0.2, 0.3]]],
             [[[-0.5, 0.7], [0.8, -0.3]], [[0.4, 0.6], [0.9, -0.6]]],
         ],
-        "b2": [-0.1, 0.1],
+        "b2": [-0.3, 0.1],
         "W3": [0.6, -0.8, -0.5, 0.4, 0.9, -0.7, -0.6, -0.3],
-        "b3": 0.1,
+        "b3": 0.4,
     }
     network = (
         [*layers, Flatten(), Dense(1), Sigmoid()],

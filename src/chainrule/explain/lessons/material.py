@@ -24,7 +24,7 @@ class Material:
 
 def traced(
     layers: Sequence[Layer],
-    weights: Mapping[str, ArrayLike],
+    weights: Mapping[str, Any],
     x: ArrayLike,
     y: ArrayLike | None = None,
     loss: str | Loss = "half_squared_error",

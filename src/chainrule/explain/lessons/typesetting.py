@@ -45,7 +45,8 @@ def typeset(text: str, traces: Mapping[str, Trace], facts: Mapping[str, object],
         formula = re.sub(r"«(.*?) / (.*?)»", FRACTION % (r"\1", r"\2"), formula)
         formula = re.sub(r"Σ\((.*?)\)", lambda m: html.big_operator("sum", _italic(m[1])), formula)
         formula = re.sub(r"(\w+)\[(.*?)\]", lambda m: html.name(m[1], _italic(m[2])), formula)
-        return f'<span class="math">{formula.replace("ᵀ", "<sup>T</sup>")}</span>'
+        kind = "math goes-on" if formula.startswith("=") else "math"
+        return f'<span class="{kind}">{formula.replace("ᵀ", "<sup>T</sup>")}</span>'
 
     text = _SLOT.sub(number, re.sub(r"\{\{(\w+)\}\}", with_facts, text))
     return re.sub(r"\$(.*?)\$", mathematics, text, flags=re.DOTALL)

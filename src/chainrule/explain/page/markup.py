@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from html import escape
 from typing import ClassVar
@@ -21,8 +22,16 @@ class Html(Notation):
         "transpose": ("%s<sup>T</sup>", POWER, (ATOM,)),
     }
 
-    def __init__(self, renamed: Mapping[str, str] | None = None) -> None:
-        self.renamed = renamed or {}
+    def __init__(self, renamed: Mapping[str, str] | None = None, terse: bool = False) -> None:
+        """``terse`` leaves out every index that can only be 0, as a textbook would."""
+        self.renamed, self.terse = renamed or {}, terse
+
+    def shows(self, size: int) -> bool:
+        return size > 1 or not self.terse
+
+    def label(self, name: str) -> str:
+        """The name as plain text."""
+        return re.sub(r"\w+", lambda word: self.renamed.get(word[0], word[0]), name)
 
     def name(self, name: str, subscript: str = "") -> str:
         below = f'<sub class="at">{subscript}</sub>' if subscript else ""

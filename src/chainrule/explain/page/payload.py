@@ -15,7 +15,7 @@ from ...equations.evaluator import Floats
 from ...equations.expressions import Apply, Const, Position, factors, reads, walk
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
 from ...equations.indices import vars_of
-from ...equations.matrix_form import matrix_form, turned_round
+from ...equations.matrix_form import matrix_form, sliding_pair
 from ...equations.printing import SUM
 from ...equations.tidying import is_gradient
 from ..ledger import Ledger
@@ -44,19 +44,21 @@ def payload(trace: Trace, html: Html, insights: bool) -> Data:
         )
     ledger, graph = trace.ledger_with_updates, trace.graph
     updated = {update.target.name: update.inputs[0].name for update in trace.updates}
-    images = any(len(stage.output.shape) == 3 for stage in trace.stages)
+    signals = _has_signals(trace)
 
     def tensor(name: str) -> Data:
         of = updated.get(name, name.removeprefix(GRADIENT_PREFIX))
         shape, per_sample = ledger.tensors[name].shape, ledger.has_sample_axis(name)
-        plane = _plane(shape[per_sample:], name in ledger.batched, images)
+        plane = _plane(shape[per_sample:], name in ledger.batched, signals)
         return {
             "name": name,
             "of": of,
             "shape": shape,
             "perSample": per_sample,
-            "plane": [axis + per_sample for axis in plane],
-            "symbol": html.symbol(name, " " * bool(shape)),
+            "plane": [None if axis is None else axis + per_sample for axis in plane],
+            "label": html.label(name),
+            "symbol": html.symbol(name, " " * any(map(html.shows, shape))),
+            "indexed": [axis for axis, size in enumerate(shape) if html.shows(size)],
             "numbers": None if name in updated else _packed(ledger.arrays[name], count),
             "equation": _equation(ledger, name, html) if name in ledger.equations else None,
         }
@@ -111,14 +113,21 @@ def _packed(array: Floats, numbers_on_page: int) -> Data:
     return {"bytes": kept.itemsize, "base64": b64encode(kept.tobytes()).decode()}
 
 
-def _plane(shape: tuple[int, ...], batched: bool, images: bool) -> list[int]:
+def _plane(shape: tuple[int, ...], batched: bool, signals: bool) -> list[int | None]:
     """The axes that are drawn down and across. The others choose among such planes."""
     rank = len(shape)
-    if rank < 2:
-        return list(range(rank))
-    if rank == 2:  # a signal runs from left to right
-        return [1, 0] if batched and not images and shape[0] > 2 * shape[1] else [0, 1]
-    return [2, 1] if rank == 3 and not batched else [rank - 3, rank - 2]
+    if rank == (2 if batched else 3) and (signals or not batched):
+        return [None, rank - 2]  # a signal, or its filter, is one row for each channel
+    return list(range(rank)) if rank < 3 else [rank - 3, rank - 2]
+
+
+def _has_signals(trace: Trace) -> bool:
+    """Whether two axes mean (length, channels), and not a small image."""
+    graph = trace.graph
+    shapes = [graph.input.shape, *(stage.output.shape for stage in trace.stages)]
+    slides = any(len(parameter.shape) == 3 for parameter in graph.parameters)
+    long = any(len(shape) == 2 and shape[0] > 2 * shape[1] for shape in shapes)
+    return (slides or long) and all(len(shape) < 3 for shape in shapes)
 
 
 def _stage(stage: Stage, ledger: Ledger) -> Data:
@@ -166,6 +175,7 @@ def _term(equation: Equation, term: Term, chained: Term | None, html: Html) -> D
     def leaves_of(expr: Expr) -> list[Read | Position]:
         return list(dict.fromkeys(n for n in walk(expr) if isinstance(n, Read | Position)))
 
+    under, over, sign = sliding_pair(term) or (None, None, 1)
     used = leaves_of(term.body)
     leaves = list(dict.fromkeys(used + (leaves_of(chained.body) if chained else [])))
     numbers = {node: number for number, node in enumerate(leaves)}
@@ -177,7 +187,8 @@ def _term(equation: Equation, term: Term, chained: Term | None, html: Html) -> D
             "tensor": node.tensor.name,
             "at": list(map(index, node.at)),
             "isFactor": node in factors(term.body),
-            "turned": node == turned_round(term),
+            "under": node == under,
+            "turned": node == over and sign < 0,
         }
 
     def formula(expr: Expr) -> object:

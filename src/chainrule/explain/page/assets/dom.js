@@ -38,12 +38,13 @@ function math(markup) {
 function symbol(tensor, at) {
   const node = math(tensor.symbol);
   const subscript = node.querySelector(".at");
-  if (at && subscript) subscript.textContent = at.join(", ");
+  if (at && subscript) subscript.textContent = subscriptOf(tensor, at);
   else subscript?.remove();
   return node;
 }
 
-const elementName = (tensor, at) => tensor.name + (at.length ? `[${at.join(", ")}]` : "");
+const subscriptOf = (tensor, at) => tensor.indexed.map((axis) => at[axis]).join(", ");
+const elementName = (tensor, at) => tensor.label + (tensor.indexed.length ? `[${subscriptOf(tensor, at)}]` : "");
 const counted = (count, word) => `${count.toLocaleString("en")} ${word}${count === 1 ? "" : "s"}`;
 
 function format(value, digits = 4) {

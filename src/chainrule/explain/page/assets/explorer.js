@@ -1,8 +1,8 @@
 // The main figure: the network, a player, and the chosen element with its sources and its sum.
 //
-// Options, as data attributes: network ("both", "forward" or "none"), stops (the tensors that the
-// player visits), start ("name at"), edit (tensors, and the values that a click goes through),
-// terms (how many to list).
+// Options, as data attributes: network ("none" leaves it out), stops (the tensors that the player
+// visits), start ("name at"), edit (tensors, and the values that a click goes through), terms (how
+// many to list).
 
 const SPEEDS = { slow: 1600, normal: 700, fast: 90 }; // milliseconds a frame
 
@@ -13,14 +13,16 @@ class Explorer {
   frame = null; // the player's place; null after a click
 
   constructor(root, trace) {
-    Object.assign(this, { root, trace, options: { network: "both", ...root.dataset } });
+    Object.assign(this, { root, trace, options: root.dataset });
     this.editable = new Map(Object.entries(JSON.parse(this.options.edit ?? "{}")));
     this.stops = this.options.stops?.split(";").map((name) => trace.tensors.get(name));
     this.columns = this.options.network === "none" ? [] : columnsOf(trace);
-    if (this.options.network === "forward") this.columns.pop(); // the loss plays no part
+    this.forwardOnly = this.stops?.every((tensor) => trace.forward.includes(tensor));
+    if (this.forwardOnly) this.columns.pop(); // the loss plays no part
     this.build();
     const first = this.stops?.[0] ?? this.columns[1].tensor;
     this.setChosen(...(this.options.start ? this.find(this.options.start) : [first, first.strongestOf(0)]));
+    if (this.chosen.tensor.perSample) trace.sample = this.chosen.at[0];
     trace.watch(() => {
       const { tensor, at } = this.chosen;
       if (tensor.perSample) this.chosen.at = at.with(0, trace.sample);
@@ -99,7 +101,6 @@ class Explorer {
     if (frame === null) this.termsShown = Number(this.options.terms ?? 6);
     Object.assign(this, { chosen: { tensor, at }, frame, moved: true });
     if (tensor.role !== "update") this.backward = this.trace.backward.includes(tensor);
-    follow(this.columns, tensor, at);
   }
 
   show(tensor, at, frame = null) {
@@ -113,7 +114,7 @@ class Explorer {
 
   /** To the other pass, at the same element if that has a gradient. */
   turn(backward) {
-    if (this.options.network !== "both" || backward === this.backward) return;
+    if (this.stops || backward === this.backward) return;
     const { tensor, at } = this.chosen;
     const other = backward ? tensor.base.gradient : tensor.base !== tensor && tensor.base;
     const first = backward ? this.trace.backward.find((t) => t.ownShape.length) ?? this.trace.backward[0] : this.trace.forward[0];
@@ -158,13 +159,13 @@ class Explorer {
   }
 
   play() {
-    clearInterval(this.timer);
-    this.timer = setInterval(() => this.step(1) || this.pause(), SPEEDS[this.speed.value]);
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => (this.step(1) ? this.play() : this.pause()), SPEEDS[this.speed.value]);
     this.playButton.textContent = "Pause";
   }
 
   pause() {
-    clearInterval(this.timer);
+    clearTimeout(this.timer);
     this.timer = null;
     this.playButton.textContent = "Play";
   }
@@ -215,7 +216,7 @@ class Explorer {
     const listed = route.includes(chosen.tensor) ? route : [chosen.tensor, ...route];
     const onchange = (event) => visit(listed[event.target.selectedIndex]);
     return el("label", {}, "through ", el("select", { onchange, "data-key": "stop" },
-      listed.map((tensor) => el("option", { selected: tensor === chosen.tensor }, tensor.name))));
+      listed.map((tensor) => el("option", { selected: tensor === chosen.tensor }, tensor.label))));
   }
 
   drawNetwork() {
@@ -224,10 +225,14 @@ class Explorer {
       button(label, () => this.turn(backward), { "aria-pressed": String(backward === this.backward), "data-key": label });
     const [low, high] = PALETTES[this.backward ? "gradient" : "value"].map(css);
     redraw(switches,
-      this.options.network === "both" && el("div", { class: "segments" }, side("Forward: values →", false), side("← Backward: gradients", true)),
+      !this.stops && el("div", { class: "segments" }, side("Forward: values →", false), side("← Backward: gradients", true)),
       samplePicker(this.trace),
       el("div", { class: "legend" }, "−", el("span", { style: `background: linear-gradient(90deg, ${low}, #fafafa, ${high})` }), "+"),
     );
+    if (this.moved) {
+      for (const [tensor, marks] of this.marks) follow(this.columns, tensor, marks.map(({ at }) => at));
+      follow(this.columns, this.chosen.tensor.base, [this.chosen.at]);
+    }
     const [layout, scrolled] = [layoutOf(this.columns, strip.clientWidth), strip.scrollLeft];
     redraw(strip, this.columns.map((column, number) => drawColumn(this, layout, column, number)));
     strip.scrollLeft = scrolled;

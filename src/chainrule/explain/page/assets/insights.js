@@ -78,9 +78,10 @@ function whyFigure(root, trace) {
   const [outputs, chosen, score, baseline, saliency, gradCam, shares] =
     ["outputs", "chosen", "score", "baseline", "saliency", "grad_cam", "contributions"].map((name) => handed(trace, name));
   const inputName = (n) => {
-    const at = trace.input.place(n).slice(+trace.input.perSample);
+    const place = trace.input.place(trace.input.flat(trace.input.origin(trace.sample)) + n);
+    const at = place.slice(+trace.input.perSample);
     const name = trace.labelOf(trace.input, at.at(-1));
-    return name === undefined ? elementName(trace.input, at) : name + (at.length > 1 ? ` at ${at.slice(0, -1)}` : "");
+    return name === undefined ? elementName(trace.input, place) : name + (at.length > 1 ? ` at ${at.slice(0, -1)}` : "");
   };
   const outputName = (n) => trace.labelOf(trace.output, n % trace.output.shape.at(-1)) ?? `output ${n}`;
   trace.watch(() => {

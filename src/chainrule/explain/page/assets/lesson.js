@@ -13,13 +13,14 @@ const elementsOf = (root, trace) =>
     return (at ? [at] : range(tensor.size).map((flat) => tensor.place(flat))).map((place) => [tensor, place]);
   });
 
-/** Several elements, each worked out on one line. */
+/** Several sums, each worked out on one line. */
 function workingsFigure(root, trace) {
   const line = ([tensor, at]) => {
     const terms = contributions(tensor, at).filter(({ inPadding }) => !inPadding);
     const joined = (asNumbers) => terms.map((entry, n) => {
       const term = filledIn(entry.term.template, entry, asNumbers);
-      return el("span", { class: "summand" }, n ? (tensor.equation.kind === "sum" ? "+ " : ", ") : "= ", term);
+      const bare = n > 0 && term.textContent.startsWith("−");
+      return el("span", { class: "summand" }, n ? "+ " : "= ", bare ? [math("("), term, math(")")] : term);
     });
     return el("div", { class: "line", "data-tensor": tensor.name, "data-at": at.join() },
       el("span", { class: "summand" }, symbol(tensor, at)),

@@ -12,11 +12,15 @@ function columnsOf(trace) {
     const mixes = stage?.parameters.some((parameter) => !isColumn(parameter));
     const same = last && stage && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
     const shown = Math.min(count, isColumn(tensor) ? MOST_NEURONS : MOST_MAPS);
-    columns.push({ tensor, stage, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
+    const depth = Math.max(1, ...(stage?.parameters ?? []).map(({ shape, stacked }) => shape[stacked[1]] ?? 1));
+    const across = { count: depth, shown: Math.min(depth, MOST_ACROSS), first: 0 }; // a filter's channels
+    columns.push({ tensor, stage, across, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
   };
   add(trace.input, null);
   for (const stage of trace.stages) {
-    if (stage.input && stage.input !== columns.at(-1).tensor) add(stage.input, null); // a branch
+    const last = columns.at(-1).tensor;
+    const joins = stage.output.equation?.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === last));
+    if (stage.input && stage.input !== last && !joins) add(stage.input, null); // a branch
     add(stage.output, stage);
   }
   return columns;
@@ -25,16 +29,19 @@ function columnsOf(trace) {
 function layoutOf(columns, room) {
   const most = (wanted) => Math.max(0, ...columns.filter((c) => isColumn(c.tensor) === wanted).map((c) => c.group.shown));
   const [neurons, maps] = [most(true), most(false)];
-  const few = neurons <= 5;
+  const few = neurons <= 5 && !maps;
   const tight = room < 600;
   const pitch = few ? 72 : 30;
   const biasGap = columns.some((column) => column.stage?.bias) ? pitch * 0.85 : 0;
-  const map = clamp(300 / maps - 6, 46, 104);
-  const height = Math.max(neurons * pitch + biasGap * (few ? 0.85 : 0.8), maps * (map + 6));
+  const pictures = total(columns.map(({ tensor, stage }) => (isColumn(tensor) ? 0 : stage?.parameters.length ? 2.3 : 1)));
+  const others = 30 * columns.length + 76 * columns.filter(({ tensor }) => isColumn(tensor)).length + 70;
+  const thin = columns.some(({ tensor }) => tensor.plane[0] === null); // signals
+  const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, (room - others) / pictures), 46, 104));
+  const height = Math.max(neurons * pitch + biasGap * 0.85, maps * (map + 6));
   const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
   const dense = columns.filter((column) => column.stage?.weights).length;
   const span = maps ? 96 : clamp((room - 60 - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
-  return { pitch, radius, biasGap, map, height, span, link, middle: (height - (few && !maps ? biasGap * 0.85 : biasGap * 0.8)) / 2 };
+  return { pitch, radius, biasGap, map, height, span, link, middle: (height - biasGap * 0.85) / 2 };
 }
 
 /** Planes in rows and columns: a map for each channel, or a filter for each pair of channels. */
@@ -45,11 +52,11 @@ function drawStack(view, tensor, down, across, size, pitch) {
     const shown = Math.min(count, most);
     return range(shown).map((k) => k + Math.min(group?.first ?? 0, count - shown));
   };
-  const rows = window(downAxis, down, MOST_MAPS).map((r) =>
+  const rows = window(downAxis, down, Math.min(down.shown, MOST_MAPS)).map((r) =>
     el("div", { class: "row", style: `height: ${pitch}px` }, window(acrossAxis, across, MOST_ACROSS).map((c) => {
       const through = tensor.origin(view.trace.sample).map((n, axis) => (axis === downAxis ? r : axis === acrossAxis ? c : n));
       const plane = new Plane(tensor, through);
-      const box = plane.columns > 3 * plane.rows && size > 40 ? fitted(plane, 2 * size, size) : fitted(plane, size);
+      const box = plane.columns > 3 * plane.rows && size > 40 ? fitted(plane, 2.4 * size, size) : fitted(plane, size);
       return drawPlane(view, plane, { key: `${tensor.base.name} ${r} ${c}`, ...box, ...view.marksOn(tensor) });
     })),
   );
@@ -63,9 +70,8 @@ function drawBeside(view, layout, parameter, column) {
   const { group } = column;
   const pitch = isColumn(column.tensor) ? layout.pitch : layout.map + 6;
   if (!isColumn(parameter)) {
-    const across = Math.min(parameter.shape[parameter.stacked[1]] ?? 1, MOST_ACROSS);
-    const size = !parameter.stacked.length ? layout.map : across > 1 ? layout.map * 0.55 : layout.map * 0.8;
-    return drawStack(view, parameter, group, column.from, size, layout.map + 6);
+    const size = !parameter.stacked.length ? layout.map : column.across.shown > 1 ? layout.map * 0.55 : layout.map * 0.8;
+    return drawStack(view, parameter, group, column.across, size, layout.map + 6);
   }
   const aligned = parameter.size === group.count;
   const window = aligned ? group : { first: 0, shown: Math.min(parameter.size, group.shown) };
@@ -77,7 +83,8 @@ function drawBeside(view, layout, parameter, column) {
 
 function drawColumn(view, layout, column, number) {
   const { stage, group, from } = column;
-  const facing = (tensor) => (view.backward && tensor?.gradient) || tensor;
+  // A weight that the chosen gradient flows back through is shown as itself.
+  const facing = (tensor) => (view.backward && !(tensor?.update && view.sources.has(tensor)) && tensor?.gradient) || tensor;
   const tensor = facing(column.tensor);
   const lacking = view.backward && !column.tensor.gradient;
   const part = (drawing, named, extra = {}) =>
@@ -86,6 +93,7 @@ function drawColumn(view, layout, column, number) {
       el("div", { class: "caption" }, named),
     );
   const caption = (shown, scaled = true) => el("div", {}, symbol(shown), scaled && times(shown));
+  const turner = (turned, key) => pager(key, turned.first, turned.shown, turned.count, (first) => ((turned.first = first), view.draw()));
   const parts = [];
   if (stage?.weights) {
     const [weights, bias] = [facing(stage.weights), facing(stage.bias)];
@@ -98,15 +106,14 @@ function drawColumn(view, layout, column, number) {
   for (const parameter of stage?.parameters ?? []) {
     if (parameter === stage.weights || parameter === stage.bias) continue;
     const shown = facing(parameter);
-    parts.push(part(drawBeside(view, layout, shown, column), caption(shown, isColumn(shown) || layout.map > 80), { class: "part beside" }));
+    parts.push(part(drawBeside(view, layout, shown, column), [caption(shown, isColumn(shown) || layout.map > 80), shown.stacked.length > 1 && turner(column.across, parameter.name)], { class: "part beside" }));
   }
   const key = `${column.tensor.name} in column ${number}`;
   const drawing = isColumn(tensor)
     ? drawNeurons(view, layout, tensor, { ...group, key, labels: number ? "right" : "left" })
     : drawStack(view, tensor, group, null, number ? layout.map : group.shown > 1 ? layout.map : 104, number || group.shown > 1 ? layout.map + 6 : 110);
-  const turn = (first) => ((group.first = first), view.draw());
   const size = tensor.ownShape.length > 1 && el("small", {}, tensor.ownShape.join("×"));
-  parts.push(part(drawing, [caption(tensor, isColumn(tensor)), size, column.leads && pager(key, group.first, group.shown, group.count, turn)], {
+  parts.push(part(drawing, [caption(tensor, isColumn(tensor)), size, column.leads && turner(group, key)], {
     class: `part${lacking ? " lacking" : ""}`,
     title: lacking && tensor !== view.trace.loss && "This is the value. The loss is not computed through it, so it has no gradient.",
   }));
@@ -118,17 +125,19 @@ function drawColumn(view, layout, column, number) {
   );
 }
 
-/** Turns each group to the element that is chosen. */
-function follow(columns, tensor, at) {
-  const show = (group, n) => {
-    if (group && (n < group.first || n >= group.first + group.shown)) group.first = clamp(n - 1, 0, group.count - group.shown);
+/** Turns each group until it shows one of these places. */
+function follow(columns, tensor, places) {
+  const show = (group, axis) => {
+    const wanted = places.map((at) => at[axis]).filter((n) => n >= 0 && n < group.count);
+    if (wanted.length && !wanted.some((n) => n >= group.first && n < group.first + group.shown)) {
+      group.first = clamp(wanted[0] - (group.shown > 1), 0, group.count - group.shown);
+    }
   };
-  for (const { tensor: drawn, stage, group, from } of columns) {
-    if (drawn === tensor.base) show(group, at[isColumn(drawn) ? drawn.plane[0] : drawn.stacked[0]]);
-    if (!stage?.parameters.includes(tensor.base)) continue;
+  for (const { tensor: drawn, stage, group, from, across } of columns) {
+    if (drawn === tensor) show(group, isColumn(drawn) ? drawn.plane[0] : drawn.stacked[0]);
+    if (!stage?.parameters.includes(tensor)) continue;
     const [own, other] = tensor.stacked.length ? tensor.stacked : tensor.plane;
-    show(group, at[own]);
-    if (tensor.stacked.length > 1 && at[other] >= from.first + MOST_ACROSS) from.first = Math.min(at[other], from.count - from.shown);
-    show(from, at[other]);
+    show(group, own);
+    show(tensor === stage.weights ? from : across, other);
   }
 }

@@ -64,7 +64,8 @@ function drawEdges(view, layout, weights, bias, from, to) {
   edges.sort((a, b) => !!a.state - !!b.state);
 
   const line = (edge) => {
-    const { ink, strength } = shade(edge.tensor, edge.tensor.get(edge.at));
+    const { ink: signed, strength } = shade(edge.tensor, edge.tensor.get(edge.at));
+    const ink = strength ? signed : [150, 156, 168];
     const thickness = 1 + strength * (edges.length > 30 ? 2 : 3.5);
     const opacity = edge.state ? 1 : (0.25 + 0.6 * strength) * (anyLit ? 0.35 : 1);
     return svg("g", { class: "edge", "data-tensor": edge.tensor.name, "data-at": edge.at.join(), onclick: () => view.choose(edge.tensor, edge.at) },

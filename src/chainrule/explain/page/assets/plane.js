@@ -1,6 +1,6 @@
 // Two axes of a tensor as a grid of coloured cells.
 
-const READABLE = 26; // pixels that a cell needs to show its number
+const READABLE = 22; // pixels that a cell needs to show its number
 const COLUMN = 12; // a longer vector is wrapped into rows
 const [LIT, WINNER] = [1, 2];
 const [PADDING, PENDING] = [[226, 229, 234], [255, 255, 255]];
@@ -29,8 +29,8 @@ class Plane {
     }
     const r = (this.turned ? this.rows - 1 - row : row) - this.corner[0];
     const c = (this.turned ? this.columns - 1 - column : column) - this.corner[1];
-    const inside = r >= 0 && r < shape[plane[0]] && c >= 0 && c < shape[plane[1]];
-    return inside ? this.first + r * strides[plane[0]] + c * strides[plane[1]] : -1;
+    const inside = r >= 0 && r < (shape[plane[0]] ?? 1) && c >= 0 && c < shape[plane[1]];
+    return inside ? this.first + r * (strides[plane[0]] ?? 0) + c * strides[plane[1]] : -1;
   }
 
   /** [row, column], if the element is in this plane or its padding. */
@@ -40,6 +40,7 @@ class Plane {
     const [r = 0, c = 0] = plane.map((axis) => at[axis]);
     if (this.wraps) return [Math.floor(r / this.columns), r % this.columns];
     const cell = [r + this.corner[0], c + this.corner[1]];
+    if (cell[0] < 0 || cell[0] >= this.rows || cell[1] < 0 || cell[1] >= this.columns) return null;
     return this.turned ? [this.rows - 1 - cell[0], this.columns - 1 - cell[1]] : cell;
   }
 }
@@ -84,7 +85,7 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
       if (flat < 0 ? plane.wraps : pending?.(flat)) continue;
       const text = flat < 0 ? "0" : brief(numbers[flat] / unit).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
       const ink = flat < 0 ? "#7b8494" : veiled(r, c) ? "#30353d" : textOn(colourAt(r, c));
-      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": clamp(size * 0.4, 11, text.length > 3 ? 14 : 17) / size }, text));
+      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": clamp(size * 0.4, size < 26 ? 9.5 : 11, text.length > 3 ? 14 : 17) / size }, text));
     }
   }
   const ring = (cells, kind) => cells.length && overlay.append(svg("path", { class: kind, d: outline(cells) }));
@@ -118,6 +119,6 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
 /** The size at which a plane fits in a box. A very thin one is stretched until it can be seen. */
 function fitted(plane, width, height = width) {
   const cell = Math.min(width / plane.columns, height / plane.rows, 44);
-  const extent = (count, room) => Math.max(cell * count, Math.min(room, 12 * count, 48));
+  const extent = (count, room) => Math.max(cell * count, Math.min(room, 20 * count, 40));
   return { width: extent(plane.columns, width), height: extent(plane.rows, height) };
 }

@@ -15,7 +15,7 @@ function sourcesOf(tensor, terms) {
         if (!entry.inPadding) add(contributions(source, at), "max"); // show the contest, not its code
         continue;
       }
-      if (!sources.has(source)) sources.set(source, { marks: [], turned: leaf.turned, margins: marginsOf(leaf, entry.term) });
+      if (!sources.has(source)) sources.set(source, { marks: [], under: leaf.under, turned: leaf.turned, margins: marginsOf(leaf, entry.term) });
       sources.get(source).marks.push({ at, kind: kind !== "sum" && entry === best ? WINNER : LIT });
     }
   };
@@ -43,7 +43,9 @@ function planesOf(tensor, { marks, ...options }) {
 function planeName(trace, { tensor, through }) {
   const names = tensor.stacked.map((axis, k) => {
     const isFilter = tensor.base.update && k === 0;
-    return (!isFilter && trace.labelOf(tensor, through[axis])) || `${isFilter ? "filter" : "channel"} ${through[axis]}`;
+    const first = trace.stages.find(({ parameters }) => parameters.includes(tensor.base))?.input;
+    const meets = first?.shape.at(-1) === tensor.shape[axis] ? first : tensor; // a filter's channels are its input's
+    return (!isFilter && trace.labelOf(meets, through[axis])) || `${isFilter ? "filter" : "channel"} ${through[axis]}`;
   }).filter((_, k) => tensor.shape[tensor.stacked[k]] > 1);
   return [tensor.perSample && `sample ${through[0]}`, ...names].filter(Boolean).join(", ");
 }
@@ -51,7 +53,8 @@ function planeName(trace, { tensor, through }) {
 function drawSources(view, room) {
   const { tensor, at } = view.chosen;
   const own = { marks: view.window.length ? view.window : [{ at }] };
-  const panels = [...view.sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source) }));
+  const sources = [...view.sources].sort(([, a], [, b]) => b.under - a.under); // the image, then the filter
+  const panels = [...sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source) }));
   const drawn = panels.filter(({ planes }) => planes.length);
   const isSmall = ({ rows, columns }) => rows <= 14 && columns <= 14;
   const large = drawn.filter(({ planes }) => !isSmall(planes[0]));
@@ -60,7 +63,8 @@ function drawSources(view, room) {
   const most = Math.max(...drawn.map(({ planes }) => planes.length));
   const together = Math.min(most, clamp(Math.floor(16 / tallest), 1, MOST_PLANES));
   const free = room - 22 * drawn.length - 30;
-  const cell = Math.floor(clamp(Math.min(free / columns, 420 / (tallest * together)), READABLE + 1, 48));
+  const least = free / columns < READABLE ? READABLE + 5 : READABLE; // if it must wrap, it has room
+  const cell = Math.floor(clamp(Math.min(free / columns, 480 / (tallest * together)), least, 48));
   const box = clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 250);
   view.firstPlane = clamp(view.firstPlane, 0, most - together);
 
@@ -74,7 +78,8 @@ function drawSources(view, room) {
       const size = isSmall(plane) ? { width: side * plane.columns, height: side * plane.rows } : fitted(plane, wide, box);
       const marks = isTarget ? { marks: view.window, chosen: at, pending: view.pending } : { marks: source.marks };
       const key = `${isTarget ? "result" : shown.name} ${k}`;
-      return [drawPlane(view, plane, { key, ...size, ...marks }), el("small", {}, planeName(view.trace, plane))];
+      const style = planes.length > 1 && together > 1 && isSmall(plane) && `min-height: ${tallest * cell + 26}px`;
+      return el("div", { class: "named", style }, drawPlane(view, plane, { key, ...size, ...marks }), el("small", {}, planeName(view.trace, plane)));
     });
     const remark = (source.turned && "turned 180°") || (padded && "padded with zeros");
     return el("div", { class: "flow" },

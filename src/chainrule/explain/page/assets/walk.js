@@ -10,7 +10,8 @@ class Walk {
     const terms = tensor.equation?.terms ?? [];
     this.spreading = terms.length === 1 && terms[0].spreads ? terms[0] : null;
     this.driver = this.spreading ? this.spreading.reads[0].tensor : tensor;
-    const { stacked, plane, shape } = this.driver;
+    const { stacked, shape } = this.driver;
+    const plane = this.driver.plane.filter((axis) => axis !== null);
     this.axes = [...stacked, ...plane];
     this.length = this.axes.reduce((count, axis) => count * shape[axis], 1);
     this.planeLength = plane.reduce((count, axis) => count * shape[axis], 1);

@@ -56,10 +56,10 @@ function drawWorking(tensor, at, all, options) {
   const forms = alone && [[alone.term.chain, false], [alone.term.template, false], [alone.term.template, true]];
   const result = { sum: `the sum of ${counted(terms.length, "term")}`, max: "the largest", argmax: "the place of the first largest" }[kind];
   return [
-    !options.bare && el("div", { class: "rules" },
+    el("div", { class: "rules" },
       general("chain rule", chain),
       general(chain ? "that is" : "rule", rule),
-      matrix !== rule && general("all at once", matrix),
+      matrix !== rule && tensor.size > 1 && general("all at once", matrix),
     ),
     el("div", { class: "working" },
       alone
@@ -90,7 +90,7 @@ function drawWorked(view) {
   const { tensor, at } = view.chosen;
   const go = (next, place) => view.select(next, place);
   const expand = () => ((view.termsShown = MOST_TERMS), view.draw());
-  const roles = ["value", "gradient", "update"].filter((role) => tensor.base[role] && view.options.network !== "forward");
+  const roles = ["value", "gradient", "update"].filter((role) => tensor.base[role] && !view.forwardOnly);
   return [
     el("div", { class: "top" },
       heading(tensor, at),

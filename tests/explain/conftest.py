@@ -1,0 +1,46 @@
+import os
+import shutil
+
+import pytest
+
+
+def _no_browser(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        _no_browser("there is no chromium on PATH")
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        _no_browser("playwright is not installed")
+    with sync_playwright() as playwright:
+        started = playwright.chromium.launch(executable_path=path)
+        yield started
+        started.close()
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens HTML from a file. No page may log anything, fail, or ask for anything else."""
+    context, trouble = browser.new_context(offline=True), []
+    context.set_default_timeout(20_000)
+
+    def open_page(html, width=1400):
+        path = tmp_path / f"{len(context.pages)}.html"
+        path.write_text(html, encoding="utf-8")
+        page = context.new_page()
+        page.set_viewport_size({"width": width, "height": 1000})
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error.stack))
+        page.on("dialog", lambda dialog: (trouble.append("a dialog"), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url == path.as_uri() or trouble.append(sent.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert trouble == []
