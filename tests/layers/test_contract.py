@@ -147,6 +147,7 @@ ROWS = {
     "own backward": Row(own.Cube(), FLAT, lambda x, a: a * x**3),
     "own noise": Row(own.Jitter(), FLAT, lambda x: x, same_in_training=False),
     "own statistic": Row(own.Centre(), FLAT, lambda x, c: x - c, same_in_training=False),
+    "own attention": Row(own.Attention(), SIGNAL, lambda x: hand.softmax(x @ x.mT) @ x),
     "own block": Row(own.Gated(), FLAT, gated, same_in_training=False),
     "mse": on_values("mse", lambda y, t: np.mean((y - t) ** 2)),
     "mae": on_values("mae", lambda y, t: np.mean(abs(y - t))),

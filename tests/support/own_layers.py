@@ -87,6 +87,16 @@ class Gated(cr.Layer):
         return scope.define("G", x.shape, lambda i: gate[i] * value[i])
 
 
+class Attention(cr.Layer):
+    """Sums of products in which both factors depend on the sample."""
+
+    def forward(self, x, scope):
+        n, d = x.shape
+        S = scope.define("S", (n, n), lambda t, u: cr.total(d, lambda i: x[t, i] * x[u, i]))
+        A = scope.apply([cr.Softmax()], S)
+        return scope.define("O", (n, d), lambda t, i: cr.total(n, lambda u: A[t, u] * x[u, i]))
+
+
 class TiedDecoder(cr.Layer):
     """Uses the weights of the network's first layer, turned round."""
 
