@@ -8,6 +8,7 @@ from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
+from timeit import timeit
 
 from .cases import Case
 
@@ -23,6 +24,12 @@ def best_seconds(call, seconds, least=3):
         call()
         times.append(perf_counter() - began)
     return min(times)
+
+
+def call_seconds(call, seconds):
+    """Like ``best_seconds``, for calls that may be too short to time one by one."""
+    count = max(1, int(5e-3 / best_seconds(call, 0)))
+    return best_seconds(lambda: timeit(call, number=count), seconds) / count
 
 
 def steps_for(step_seconds, case):

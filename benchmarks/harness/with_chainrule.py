@@ -1,5 +1,6 @@
 """chainrule, through its public calls and with its defaults."""
 
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -9,7 +10,7 @@ from chainrule.equations import backward, gradient_of
 from chainrule.network.reference import evaluate_batch
 from chainrule.network.samples import as_samples
 
-from .timing import best_seconds, steps_for
+from .timing import best_seconds, call_seconds, steps_for
 
 _PLAIN = {
     "relu": cr.ReLU, "tanh": cr.Tanh, "gelu": cr.GELU, "silu": cr.SiLU, "sigmoid": cr.Sigmoid,
@@ -85,3 +86,18 @@ def train(case, seconds):
         "compile": first - 2 * step,
         "flops": 2 * case.batch * multiply_adds(net)[1],
     }
+
+
+def predict(case, path, sizes, seconds):
+    """The time of a call, for each number of samples. It also writes the peer's file."""
+    net = build(case)
+    net.to_onnx(path)
+    batches = [case.data(size)[0] for size in sizes]
+    times = [call_seconds(partial(net.predict, x), seconds) for x in batches]
+    from onnxruntime import InferenceSession  # only now, as its idle threads spin
+
+    session = InferenceSession(path)
+    for x in batches:
+        (expected,) = session.run(None, {session.get_inputs()[0].name: x})
+        np.testing.assert_allclose(net.predict(x), expected, atol=1e-4)
+    return times

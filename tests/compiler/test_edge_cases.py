@@ -78,7 +78,10 @@ def test_shuffling_takes_every_sample_once_an_epoch():
 @pytest.mark.parametrize(
     "convert",
     [
-        *(lambda x, kind=kind: x.astype(kind) for kind in ("u1", "i2", "i8", "f2", "f8", ">f4")),
+        *(
+            lambda x, kind=kind: x.astype(kind)
+            for kind in ("u1", "i2", "i8", "f2", "f8", ">f4", ">i4", ">f8", "g")
+        ),
         np.asfortranarray,
         lambda x: x[:, ::-1].copy()[:, ::-1],
         lambda x: np.repeat(x, 2, axis=0)[::2],
@@ -103,3 +106,28 @@ def test_predictions_follow_a_change_of_weights():
     weights = net.parameters
     expected = weights["W2"] @ (weights["W1"] @ x[0] + weights["b1"]) + weights["b2"]
     assert_allclose(net.predict(x)[0], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("kind", ["<f2", ">f2"])
+def test_every_finite_half_is_read_exactly(kind, dtype):
+    halves = np.arange(1 << 16, dtype="u2").view("f2")
+    x = halves[np.isfinite(halves)].astype(kind).reshape(-1, 31)
+    net = cr.Network([cr.Rescale(1)], 31, dtype=dtype)
+    assert_array_equal(net.predict(x), x.astype(dtype))
+    x[5, 3] = np.nan
+    with pytest.raises(ValueError, match="sample 5 is not finite"):
+        net.predict(x)
+
+
+def test_each_answer_is_its_own_array_whatever_the_number_of_samples():
+    net, rng = cr.Network([cr.Rescale(2)], 3), np.random.default_rng(0)
+    batches = [rng.normal(size=(n, 3)).astype("f4") for n in (0, 1, 1, 5, 5, 7, 0, 64, 700, 64)]
+    for x, answer in zip(batches, list(map(net.predict, batches)), strict=True):
+        assert_array_equal(answer, 2 * x, strict=True)
+
+
+def test_a_batch_that_cannot_fit_in_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("chainrule.compiler.workspace.allowed_memory", lambda: 1e6)
+    with pytest.raises(MemoryError, match="smaller batch"):
+        cr.Network([cr.Tanh()], 100_000).predict(np.zeros((64, 100_000), "u1"))

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainrule as cr
-from chainrule.compiler import allowed_cores, cores, executable
+from chainrule.compiler import allowed_cores, executable, resources
 from chainrule.compiler.jit import MachineCode
 
 RNG = np.random.default_rng(0)
@@ -108,7 +108,7 @@ def test_a_containers_quota_limits_the_cores(files, expected, tmp_path, monkeypa
     (tmp_path / "cpu").mkdir()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(cores, "CGROUP", tmp_path)
+    monkeypatch.setattr(resources, "CGROUP", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     assert allowed_cores() == expected

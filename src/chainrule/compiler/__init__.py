@@ -4,14 +4,15 @@
 ``emit`` writes LLVM, ``jit`` makes machine code of it, and a ``Workspace`` runs that on threads.
 """
 
-from .cores import MAX_THREADS, allowed_cores, cores_limited
 from .executable import Executable, compile_program
 from .program import Program, Source
+from .resources import MAX_THREADS, allowed_cores, cores_limited
 from .rewrites import economise
 from .store import Array, Store
-from .workspace import Outcome, Workspace, as_source
+from .workspace import Outcome, Workspace, as_source, is_strided, readable
 
 __all__ = [
     "MAX_THREADS", "Array", "Executable", "Outcome", "Program", "Source", "Store", "Workspace",
-    "allowed_cores", "as_source", "compile_program", "cores_limited", "economise",
+    "allowed_cores", "as_source", "compile_program", "cores_limited", "economise", "is_strided",
+    "readable",
 ]  # fmt: skip

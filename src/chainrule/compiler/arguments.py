@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
-from enum import IntEnum, auto
+from itertools import count
+
+_next = count().__next__
 
 
-class Word(IntEnum):
-    SHARED = 0  # addresses of the memory regions; each thread's local one follows the last's
-    LOCAL = auto()
-    SETTINGS = auto()  # a row for each step
-    RECORDS = auto()  # float64, a row for each epoch that the call touches
-    PREPARE = auto()  # 1 if the stored values have changed since the last call
-    STEPS = auto()
-    SAMPLES = auto()  # in an epoch
-    BATCH = auto()
-    EPOCH = auto()  # where to begin
-    START = auto()
-    FIRST_SLOT = auto()  # the part of each batch that falls to this process
-    SLOTS = auto()
-    SEED = auto()
-    ROWS = auto()  # the rows to use, as int64; 0 for all, in order
-    ROWS_STRIDE = auto()  # bytes from one epoch's rows to the next's; 0 if they are the same
-    ORDER = auto()  # room for a shuffled copy of them; 0 for no shuffling
-    ORDERED_EPOCH = auto()  # the epoch whose order is there already
-    FLIP = auto()
-    SHIFT = auto()
-    DIVERGED = auto()  # set to the first step whose loss is not finite, counting from 1
-    NOT_FINITE = auto()  # set if a sample holds a NaN or an infinity
-    ABANDON = auto()  # set by Python if a thread will never arrive
-    YIELD = auto()  # functions: give up the core; sum over processes
-    EXCHANGE = auto()
-    TICKS = auto()  # for a profile: an int64 for each task, and one for waiting
+class Word:
+    """Plain numbers: looking up the members of an enumeration would slow the shortest calls."""
+
+    SHARED = _next()  # addresses of the memory regions; each thread's local one follows the last's
+    LOCAL = _next()
+    SETTINGS = _next()  # a row for each step
+    RECORDS = _next()  # float64, a row for each epoch that the call touches
+    PREPARE = _next()  # 1 if the stored values have changed since the last call
+    STEPS = _next()
+    SAMPLES = _next()  # in an epoch
+    BATCH = _next()
+    EPOCH = _next()  # where to begin
+    START = _next()
+    FIRST_SLOT = _next()  # the part of each batch that falls to this process
+    SLOTS = _next()
+    SEED = _next()
+    ROWS = _next()  # the rows to use, as int64; 0 for all, in order
+    ROWS_STRIDE = _next()  # bytes from one epoch's rows to the next's; 0 if they are the same
+    ORDER = _next()  # room for a shuffled copy of them; 0 for no shuffling
+    ORDERED_EPOCH = _next()  # the epoch whose order is there already
+    FLIP = _next()
+    SHIFT = _next()
+    DIVERGED = _next()  # set to the first step whose loss is not finite, counting from 1
+    NOT_FINITE = _next()  # set if a sample holds a NaN or an infinity
+    ABANDON = _next()  # set by Python if a thread will never arrive
+    YIELD = _next()  # functions: give up the core; sum over processes
+    EXCHANGE = _next()
+    TICKS = _next()  # for a profile: an int64 for each task, and one for waiting
     # The barrier's counter has a cache line to itself.
     ARRIVALS = 32
     STORES = 48  # an address each

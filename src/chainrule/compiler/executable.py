@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from .cores import allowed_cores
 from .emit import emit_module
 from .jit import MachineCode
 from .planning import Plan, make_plan
 from .program import Program
+from .resources import allowed_cores
 from .target import Target, target
 
 CACHED_PROGRAMS = 64

@@ -25,7 +25,8 @@ class MachineCode:
         module = _parse(text, target, self._context)
         self._engine = llvm.create_mcjit_compiler(module, _machine(target))
         self._engine.finalize_object()
-        self.run = _ENTRY(self._engine.get_function_address("run"))
+        self.address: int = self._engine.get_function_address("run")
+        self.run = _ENTRY(self.address)
 
     def __del__(self) -> None:
         if engine := getattr(self, "_engine", None):

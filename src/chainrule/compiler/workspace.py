@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import math
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,24 +11,33 @@ import numpy as np
 
 from ..equations import Tensor
 from .arguments import SOURCE_WORDS, Word
-from .cores import yield_address
+from .crew import run_on_threads
 from .executable import Executable
 from .planning.memory import LOCAL, SHARED
 from .program import Source
+from .resources import allowed_memory, yield_address
 from .store import Array, Store, aligned_zeros
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
-_NATIVE_TYPES = frozenset(np.dtype(code) for code in "?bBhHiIlLqQfd")
+CALL_CYCLES = 1e8  # by the plan's estimate; Ctrl-C is answered between calls
+SMALL_BYTES = 16_000
 
 
 def as_source(tensor: Tensor, array: Array, augmented: bool = False) -> tuple[Source, Array]:
-    """Describe an array of samples. It is copied only if the native loop cannot read it as it is."""
-    if array.dtype not in _NATIVE_TYPES:
-        array = array.astype(np.float32 if array.itemsize <= 2 else np.float64)
-    strided = not array[:1].flags.c_contiguous
-    if strided and array.ndim > 4:
-        array, strided = np.ascontiguousarray(array), False
-    return Source(tensor, array.dtype.name, strided, augmented), array
+    """Describe an array of samples, and give it as the native loop will read it."""
+    array = readable(array)
+    return Source(tensor, array.dtype.str, is_strided(array), augmented), array
+
+
+def readable(array: Array) -> Array:
+    """The array itself, unless it is of long doubles or is strided along very many axes."""
+    if array.itemsize > 8:
+        return array.astype(np.float64, order="C")
+    return np.ascontiguousarray(array) if array.ndim > 4 and is_strided(array) else array
+
+
+def is_strided(array: Array) -> bool:
+    return not (array.flags.c_contiguous or array[:1].flags.c_contiguous)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,17 @@ class Workspace:
         if layouts != tuple((tensors, self.program.dtype) for tensors in self.program.stores):
             raise ValueError("these stores are not the ones that the program was compiled for")
         sizes = self.plan.memory.sizes
+        needed = (sizes[SHARED] + sizes[LOCAL] * self.threads) * self.program.itemsize
+        if needed > allowed_memory():
+            raise MemoryError(
+                f"a batch of {executable.batch} needs {needed / 1e9:.1f} GB of memory and there is "
+                f"{allowed_memory() / 1e9:.1f} GB; use a smaller batch, or fewer threads"
+            )
+        self._forms = [
+            (Word.SOURCES + n * SOURCE_WORDS, np.dtype(s.dtype), s.tensor.shape, s.strided)
+            for n, s in enumerate(self.program.sources)
+        ]
+        self._call_steps = max(1, int(CALL_CYCLES / self.plan.cycles))
         self.stores = tuple(stores)
         self._shared = aligned_zeros(sizes[SHARED], self.program.dtype)
         self._local = aligned_zeros(sizes[LOCAL] * self.threads, self.program.dtype)
@@ -57,6 +76,7 @@ class Workspace:
         )
         self.words = self._block.data  # a memoryview is quicker than an array, one item at a time
         self.address: int = self._block.ctypes.data
+        self._small: tuple[Array, Array] | None = None  # where ``apply`` last read and wrote
         self._held: dict[int, object] = {}
         self._versions: list[object] = []
         self._failure: BaseException | None = None
@@ -85,18 +105,10 @@ class Workspace:
         (this process, all processes) when they share each batch.
         """
         available, words = len(arrays[0]), self.words
-        for number, (source, array) in enumerate(zip(self.program.sources, arrays, strict=True)):
-            fits = array.dtype == source.dtype and (source.strided or array[:1].flags.c_contiguous)
-            if not fits or array.shape != (available, *source.tensor.shape):
-                raise ValueError(f"this is not the {source.tensor.name} that was compiled for")
-            first = Word.SOURCES + number * SOURCE_WORDS
-            self._point(first, array)
-            for axis, stride in enumerate(array.strides[:4]):
-                words[first + 1 + axis] = stride
+        for number, array in zip(range(len(self._forms)), arrays, strict=True):
+            self._name_source(number, array, available)
         if rows is not None:
-            rows = np.array(
-                rows, np.int64, order="C", ndmin=1
-            )  # our own copy, so that it stays as it was checked
+            rows = np.array(rows, np.int64, order="C", ndmin=1)  # a copy stays as it was checked
             if not rows.size or rows.ndim > 2 or rows.min() < 0 or rows.max() >= available:
                 raise IndexError(f"rows must be a list of numbers from 0 to {available - 1}")
         samples, slots = available if rows is None else rows.shape[-1], -(-batch // part[1])
@@ -142,14 +154,40 @@ class Workspace:
             batch * words[Word.BATCH],
         )
         words[Word.DIVERGED] = 0
-        clean = self.repeat()
+        clean = self._call()
         if steps:
             words[Word.ORDERED_EPOCH] = last_epoch
         diverged = words[Word.DIVERGED]
         return Outcome(records, diverged - 1 if diverged else None, not clean)
 
-    def repeat(self) -> bool:
-        """Make the last call again, on what its arrays hold now. False if a sample is not finite."""
+    def apply(self, array: Array) -> Array | None:
+        """The result for each row, or None if one is not finite: the short way to predict.
+
+        It is for a program that has one source and one result and nothing else, and is never fed.
+        """
+        if self._small and array.shape == self._small[0].shape:
+            self._small[0][...] = array  # quicker than finding two addresses
+            return self._small[1].copy() if self._call() else None
+        words, batch, samples = self.words, self.executable.batch, len(array)
+        (result,) = self.program.results
+        answers = np.empty((samples, *result.shape), self.program.dtype)
+        small = 0 < samples <= batch and array.nbytes + answers.nbytes <= SMALL_BYTES
+        array, self._small = array.copy() if small else array, None
+        self._name_source(0, array, samples)
+        self._point(Word.RESULTS, answers)
+        words[Word.SAMPLES], words[Word.BATCH], words[Word.SLOTS] = samples, batch, batch
+        clean, start = True, 0
+        while clean and start < samples:
+            steps = min(self._call_steps, -((start - samples) // batch))
+            words[Word.START], words[Word.STEPS] = start, steps
+            clean, start = self._call(), start + steps * batch
+        if small:
+            self._small, answers = (array, answers), answers.copy()
+        self._held[Word.SOURCES] = self._held[Word.RESULTS] = None
+        return answers if clean else None
+
+    def _call(self) -> bool:
+        """False if a sample is not finite."""
         words = self.words
         versions = [store.version for store in self.stores]
         words[Word.PREPARE], words[Word.NOT_FINITE] = versions != self._versions, 0
@@ -157,7 +195,7 @@ class Workspace:
             if self.threads == 1:
                 self.executable.code.run(self.address, 0)
             else:
-                self._run_threads()
+                run_on_threads(self.executable.code, words, self.address, self.threads, self)
             self._versions = versions
         finally:
             if self.program.updates:
@@ -179,20 +217,14 @@ class Workspace:
         """A copy of an unbatched result, as the last step left it."""
         return self._view(self.plan.buffers[tensor])[: tensor.size].reshape(tensor.shape).copy()
 
-    def _run_threads(self) -> None:
-        """Threads last for one call, so that there are none to lose in a fork."""
-        run, workers = self.executable.code.run, []
-        self.words[Word.ARRIVALS] = self.words[Word.ABANDON] = 0
-        try:
-            for thread in range(1, self.threads):
-                worker = threading.Thread(target=lambda n=thread: (self, run(self.address, n)))
-                worker.start()
-                workers.append(worker)
-            run(self.address, 0)
-        finally:
-            self.words[Word.ABANDON] = 1
-            for worker in workers:
-                worker.join()
+    def _name_source(self, number: int, array: Array, rows: int) -> None:
+        first, dtype, shape, strided = self._forms[number]
+        if array.dtype != dtype or array.shape != (rows, *shape) or is_strided(array) > strided:
+            name = self.program.sources[number].tensor.name
+            raise ValueError(f"this is not the {name} that was compiled for")
+        self._point(first, array)
+        for word, stride in enumerate(array.strides[: 4 if strided else 1], first + 1):
+            self.words[word] = stride
 
     def _view(self, buffer: Tensor) -> Array:
         place = self.plan.memory.places[buffer]
@@ -200,7 +232,7 @@ class Workspace:
 
     def _point(self, word: int, array: Array | None) -> None:
         self._held[word] = array
-        self.words[word] = 0 if array is None else array.__array_interface__["data"][0]
+        self.words[word] = 0 if array is None else _address(array)
 
     def exchange_by(self, add_up: Callable[[list[Array]], None] | None) -> None:
         """``add_up`` replaces each array, in place, by its sum over all processes."""
@@ -217,3 +249,10 @@ class Workspace:
 
         callback = self._held[Word.EXCHANGE] = _CALLBACK(exchange)
         self.words[Word.EXCHANGE] = ctypes.cast(callback, ctypes.c_void_p).value or 0
+
+
+def _address(array: Array) -> int:
+    try:  # three times as quick as asking NumPy, but only for writable, contiguous arrays
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    except (TypeError, ValueError):
+        return int(array.ctypes.data)

@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiler import Array, Program, Source, Store, Workspace, as_source, compile_program
+from ..compiler import (
+    Array,
+    Program,
+    Source,
+    Store,
+    Workspace,
+    as_source,
+    compile_program,
+    is_strided,
+    readable,
+)
 from ..equations import gradient_of
 from . import programs
 from .architecture import Architecture
@@ -18,10 +29,10 @@ from .programs import Feed
 from .samples import Samples, as_inputs, check_finite
 from .stepping import batch_settings, calls
 
-# Each size is compiled when it is first needed. A light network has no use for those between.
-BATCHES, LIGHT_BATCHES = (1, 4, 16, 64, 256), (1, 64)
-LIGHT = 50_000  # multiply-adds for a sample
-WORTH_THREADS = 10_000_000  # multiply-adds in a call: starting a thread takes about 0.1 ms
+BATCHES = (1, 8, 64, 256)  # each is compiled when it is first needed
+STEP_OVERHEAD = 3  # a step costs this many samples' work, for reading the weights,
+STEP_WORK = 20_000  # or this many multiply-adds if that is more
+WORTH_THREADS = 3_000_000  # multiply-adds in a call
 KEPT_WORKSPACES = 8
 
 
@@ -32,55 +43,29 @@ class Inference:
         self.architecture, self.store = architecture, store
         equations = architecture.forward.equations
         self.work = sum(t.multiply_adds or e.target.size for e in equations for t in e.terms)
-        self._idle: dict[Hashable, list[Workspace]] = {}
-        self._one_shape = (1, *architecture.input_shape)
-        self._idle_for_one: list[tuple[Workspace, Array, Array]] = []
+        self._idle: dict[Hashable, Workspace] = {}
 
     def predict(self, x: ArrayLike, threads: int | None) -> Array:
-        if not (type(x) is np.ndarray and x.shape == self._one_shape and x.dtype.kind in "fiub"):
-            x = as_inputs(self.architecture, x)
-        if len(x) != 1 or threads:
-            return self._predict_many(x, threads)
-        # One sample is copied into a workspace that is all set up, which saves most of the time.
-        try:
-            workspace, sample, result = ready = self._idle_for_one.pop()
-        except IndexError:
-            workspace, sample, result = ready = self._set_up_for_one()
-        sample[...] = x
-        finite, answer = workspace.repeat(), result.copy()
-        self._idle_for_one.append(ready)
-        if not finite:
-            check_finite("x", x, self.architecture.dtype)
-        return answer
-
-    def _set_up_for_one(self) -> tuple[Workspace, Array, Array]:
-        graph, sample = (
-            self.architecture.forward,
-            np.zeros(self._one_shape, self.architecture.dtype),
-        )
-        source, _ = as_source(graph.input, sample)
-        workspace = self._new(programs.prediction, graph, (source,), *self._shape_of_call(1, None))
-        (result,) = workspace.feed([sample], 1)
-        workspace.run(0, 1)
-        return workspace, sample, result
-
-    def _predict_many(self, x: Array, threads: int | None) -> Array:
-        graph = self.architecture.forward
-        if not len(x):
-            return np.empty((0, *graph.output.shape), self.architecture.dtype)
-        source, readable = as_source(graph.input, x)
-        batch, threads = self._shape_of_call(len(x), threads)
-        with self._borrow(programs.prediction, graph, (source,), batch, threads) as workspace:
-            (result,) = workspace.feed([readable], batch)
-            for first, steps in calls(workspace):
-                if workspace.run(first, steps).saw_not_finite:
-                    check_finite("x", x, self.architecture.dtype)
-        return result
+        architecture = self.architecture
+        plain = type(x) is np.ndarray and x.shape[1:] == architecture.input_shape
+        inputs = readable(x if plain and x.dtype.kind in "fiub" else as_inputs(architecture, x))
+        shape = _shape_of_call(self.work, len(inputs), threads)
+        key = inputs.dtype, is_strided(inputs), shape  # quick to hash, which a program is not
+        workspace = self._idle.pop(key, None)
+        if not workspace:
+            source, _ = as_source(architecture.forward.input, inputs)
+            workspace = self._new(programs.prediction, architecture.forward, (source,), *shape)
+        answers = workspace.apply(inputs)
+        self._keep(key, workspace)
+        if answers is None:
+            check_finite("x", inputs, architecture.dtype)
+            raise ValueError("x changed while it was being read")
+        return answers
 
     def evaluate(self, samples: Samples, threads: int | None) -> dict[str, float]:
         graph = self.architecture.graph(samples.objective, training=False)
         sources, arrays = samples.sources(graph)
-        batch, threads = self._shape_of_call(max(2, len(samples)), threads)
+        batch, threads = _shape_of_call(self.work, len(samples), threads)
         with self._borrow(programs.evaluation, graph, sources, batch, threads) as workspace:
             workspace.feed(arrays, batch, rows=samples.rows)
             sums = np.sum([workspace.run(*call).records for call in calls(workspace)], axis=0)
@@ -98,12 +83,6 @@ class Inference:
             loss = float(workspace.run(0, 1, row[None]).records[0, 0]) / count
             return loss, {t.name: workspace.result(gradient_of(t)) for t in graph.learned}
 
-    def _shape_of_call(self, samples: int, threads: int | None) -> tuple[int, int | None]:
-        small = samples * self.work < WORTH_THREADS
-        sizes = LIGHT_BATCHES if self.work < LIGHT and small else BATCHES
-        batch = next((size for size in sizes if size >= samples), sizes[-1])
-        return batch, threads or (1 if small else None)
-
     def _new(
         self,
         make: Callable[[Graph, Feed], Program],
@@ -118,15 +97,23 @@ class Inference:
     @contextmanager
     def _borrow(self, *key: Any) -> Iterator[Workspace]:
         """Takes the arguments of ``_new``."""
-        try:
-            workspace = self._idle[key].pop()
-        except (KeyError, IndexError):
-            workspace = self._new(*key)
+        workspace = self._idle.pop(key, None) or self._new(*key)
         yield workspace
         workspace.release()
-        if key not in self._idle and len(self._idle) >= KEPT_WORKSPACES:
+        self._keep(key, workspace)
+
+    def _keep(self, key: Hashable, workspace: Workspace) -> None:
+        if len(self._idle) >= KEPT_WORKSPACES:
             self._idle = {}
-        self._idle.setdefault(key, []).append(workspace)
+        self._idle[key] = workspace
+
+
+@lru_cache(1024)
+def _shape_of_call(work: int, samples: int, threads: int | None) -> tuple[int, int | None]:
+    """The batch size that wastes least on empty slots and on steps, and the threads."""
+    overhead = max(STEP_OVERHEAD, STEP_WORK / work)
+    batch = min(BATCHES, key=lambda size: -(-samples // size) * (size + overhead))
+    return batch, threads or (1 if samples * work < WORTH_THREADS else None)
 
 
 def metrics(graph: Graph, records: Array, samples: int) -> dict[str, list[float]]:

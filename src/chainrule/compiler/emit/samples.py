@@ -181,20 +181,35 @@ def _converted(v: Vectors, source: Source, pointer: str) -> str:
     """Exactly ``v.width`` of the caller's numbers, as floats. One that is not finite is reported."""
     f, dtype = v.f, np.dtype(source.dtype)
     bits = 8 * dtype.itemsize
-    stored = v.of(("float" if bits == 32 else "double") if dtype.kind == "f" else f"i{bits}")
+    stored = v.of(f"i{bits}")
     value = f.value(f"load {stored}, ptr {pointer}, align 1")
+    if not dtype.isnative:
+        value = f.pure(f.intrinsic(stored, f"llvm.bswap.v{v.width}i{bits}", f"{stored} {value}"))
     if dtype.kind == "b":
         return v.select(f.pure(f"icmp ne {stored} {value}, zeroinitializer"), 1.0, 0.0)
     if dtype.kind != "f":
         return v.cast("uitofp" if dtype.kind == "u" else "sitofp", stored, value, v.type)
-    if bits != v.bits:
-        value = v.cast("fpext" if bits < v.bits else "fptrunc", stored, value, v.type)
+    own = Vectors(f, "float64" if bits == 64 else "float32", v.width)
+    value = _from_half(own, value) if bits == 16 else own.as_floats(value)
+    if own.bits != v.bits:
+        value = v.cast("fpext" if own.bits < v.bits else "fptrunc", own.type, value, v.type)
     broken = v.cast(
         "bitcast", v.flags, v.compare("uge", v.call("fabs", value), math.inf), f"i{v.width}"
     )
     with f.when(f.pure(f"icmp ne i{v.width} {broken}, 0"), rarely=True):
         f.do(f"store i64 1, ptr {word_at(f, Word.NOT_FINITE)}")
     return value
+
+
+def _from_half(v: Vectors, halves: str) -> str:
+    """By their bits, as not every processor has an instruction for it."""
+    word = v.cast("sext", v.of("i16"), halves, v.ints)
+    size = v.int_op("and", word, 0x7FFF)
+    count = v.cast("sitofp", v.ints, size, v.type)
+    value = v.as_floats(v.int_op("add", v.int_op("shl", size, 13), (127 - 15) << 23))
+    value = v.select(v.compare("olt", count, 0x400), v.op("fmul", count, 2.0**-24), value)
+    value = v.select(v.compare("oge", count, 0x7C00), math.inf, value)
+    return v.call("copysign", value, v.as_floats(word))
 
 
 def emit_deliver(frame: Frame, task: Deliver, batch: Batch) -> None:

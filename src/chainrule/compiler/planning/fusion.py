@@ -14,7 +14,7 @@ from .statements import Statement, substitute_vars
 
 MAX_UNROLLED_SUMS = 4  # accumulators that fusion may claim before tiling has chosen any
 MAX_UNROLLED = 16  # copies of a statement
-MAX_UNROLLED_TABLE = 256
+MAX_UNROLLED_TABLE = 343
 MAX_STATEMENTS = 24
 
 
@@ -148,7 +148,11 @@ def _align(
         }
         for index, values in ((our, splits), (their, bindings)):
             for var, step in index.terms:
-                own = ((piece, low // step) for low, piece in pieces.items() if 1 <= low / step < var.size)
+                own = (
+                    (piece, low // step)
+                    for low, piece in pieces.items()
+                    if 1 <= low / step < var.size
+                )
                 if (value := Index.combine(own)).plain != var:
                     values[var] = value
     return splits, bindings

@@ -14,7 +14,7 @@ from .statements import Statement, copy, every_element
 from .strategy import Strategy
 
 MAX_LANE_SUMS = 4096  # elements of a sum that is kept a lane apart until the end
-SHORT_SUM, LONG_SUM = 64, 2048  # terms
+SHORT_SUM, LONG_SUM = 24, 320  # terms
 
 
 class Style(Enum):

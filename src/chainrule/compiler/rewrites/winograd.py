@@ -20,8 +20,8 @@ from ...equations import Equation, Expr, Index, Read, Shape, Sheet, Tensor, Term
 from ...equations.expressions import factors
 
 # Small points keep rounding errors low. Infinity is always the last.
-POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)
-MOST_POINTS = {1: 8, 2: 6}  # on each axis, by the number of axes: the errors multiply
+POINTS = (0, 1, -1, 2, -2, 0.5, -0.5, 4)
+MOST_POINTS = {1: 9, 2: 7}  # on each axis, by the number of axes: the errors multiply
 
 # Prices in multiply-adds, for one transformed value.
 TRANSFORM_COST = {1: 6, 2: 9}
@@ -103,14 +103,17 @@ def _transformed(sheet: Sheet, found: _Filtering, tile: Shape) -> Tensor:
     Z, X, K, axes, tiles = found.Z, found.X, found.K, len(tile), found.tiles(tile)
     A, B, G = zip(*map(_tables, tile, K.shape[1:]), strict=True)
 
-    def transform(name: str, tables: Sequence[Tensor], rest: Shape, value: Callable[..., Expr]) -> Tensor:
+    def transform(
+        name: str, tables: Sequence[Tensor], rest: Shape, value: Callable[..., Expr]
+    ) -> Tensor:
         """Multiply each of the first axes of ``value`` by its table, one after the other."""
         shape = [table.shape[1] for table in tables]
         for axis, table in enumerate(tables):
 
             def formula(*at: Index, k: int = axis, source: Callable[..., Expr] = value) -> Expr:
                 return total(
-                    tables[k].shape[1], lambda u: tables[k][at[k], u] * source(*at[:k], u, *at[k + 1 :])
+                    tables[k].shape[1],
+                    lambda u: tables[k][at[k], u] * source(*at[:k], u, *at[k + 1 :]),
                 )
 
             shape[axis] = table.shape[0]

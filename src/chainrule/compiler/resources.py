@@ -1,12 +1,13 @@
-"""How many cores this process may really use, and how a thread gives its core up."""
+"""The cores and memory that this process may really use, and how a thread gives its core up."""
 
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -46,6 +47,18 @@ def _quota(root: Path) -> int | None:
             continue
         return max(1, quota // period) if quota > 0 else None
     return None
+
+
+@cache
+def allowed_memory() -> float:
+    """Bytes: the machine's, or a container's limit. Windows refuses too much by itself."""
+    if sys.platform == "win32":
+        return math.inf
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int((CGROUP / name).read_text()))
+    return min(limits)
 
 
 @cache
