@@ -59,6 +59,13 @@ def test_what_is_claimed_of_an_index_holds_at_every_point():
     assert claims > 50
 
 
+def test_an_index_can_be_used_as_a_number():
+    x, sheet = Tensor("x", (3,)), Sheet()
+    sheet.define("y", 3, lambda i: i * x[i] + (i - x[i]) + cr.position(i) / 2 + 2 ** x[i])
+    found = evaluate(sheet.equations, {"x": [1, 2, 3]})["y"]
+    np.testing.assert_allclose(found, [0 - 1 + 0 + 2, 2 - 1 + 0.5 + 4, 6 - 1 + 1 + 8])
+
+
 @pytest.mark.parametrize(
     ("formula", "error", "message"),
     [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from math import prod
+from math import log, prod
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -94,6 +94,9 @@ class Expr:
         if not isinstance(as_expr(exponent), Const):
             raise TypeError("an exponent must be a number; for x ** y write exp(y * log(x))")
         return apply("power", self, exponent)
+
+    def __rpow__(self, base: float) -> Expr:
+        return apply("exp", self * log(base))
 
     def __neg__(self) -> Expr:
         return apply("negative", self)

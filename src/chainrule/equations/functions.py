@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .expressions import Expr, Operand, apply
+from .expressions import Expr, Operand, apply, as_expr
+from .indices import Index
 
 
 def _unary(name: str) -> Callable[[Operand], Expr]:
@@ -18,6 +19,11 @@ def _unary(name: str) -> Callable[[Operand], Expr]:
 exp, log, sqrt = _unary("exp"), _unary("log"), _unary("sqrt")
 sin, cos, tanh, erf = _unary("sin"), _unary("cos"), _unary("tanh"), _unary("erf")
 relu, sigmoid, softplus = _unary("relu"), _unary("sigmoid"), _unary("softplus")
+
+
+def position(index: Index) -> Expr:
+    """An index as a number, as in ``sin(position(i) / 10)``."""
+    return as_expr(index)
 
 
 def maximum(a: Operand, b: Operand) -> Expr:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
+from numbers import Real
 from typing import NamedTuple
 
 
@@ -33,7 +34,8 @@ class Index:
             return Index((), operator.index(value))
         except TypeError:
             raise TypeError(
-                f"an index is made of index variables and whole numbers, not {type(value).__name__}"
+                "an index is made of index variables and whole numbers, not "
+                f"{type(value).__name__}; to calculate with an index i, write position(i)"
             ) from None
 
     @staticmethod
@@ -48,15 +50,19 @@ class Index:
         return Index(tuple(sorted(terms, key=lambda term: (-term[1], term[0]))), offset)
 
     def __add__(self, other: Index | int) -> Index:
+        if not isinstance(other, Index | Var | Real):
+            return NotImplemented  # a formula, which will take this index as a number
         return Index.combine([(self, 1), (Index.of(other), 1)])
 
     def __sub__(self, other: Index | int) -> Index:
-        return Index.combine([(self, 1), (Index.of(other), -1)])
+        return -(-self + other)
 
     def __rsub__(self, other: int) -> Index:
         return -self + other
 
     def __mul__(self, factor: int) -> Index:
+        if not isinstance(factor, Index | Var | Real):
+            return NotImplemented
         if Index.of(factor).terms:
             raise TypeError("an index may be multiplied by a whole number, not by another index")
         return Index.combine([(self, Index.of(factor).offset)])

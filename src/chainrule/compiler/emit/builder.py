@@ -100,9 +100,9 @@ class Function:
         arguments = f"ptr {pointer}", "i8 0", f"i64 {size}", "i1 false"
         self.do(self.intrinsic("void", "llvm.memset.p0.i64", *arguments))
 
-    def prefetch(self, pointer: str, nearness: int = 3) -> None:
+    def prefetch(self, pointer: str, nearness: int = 3, to_write: bool = False) -> None:
         """Ask for a line of memory: 3 for the first cache, 2 for the second."""
-        hints = f"ptr {pointer}", "i32 0", f"i32 {nearness}", "i32 1"
+        hints = f"ptr {pointer}", f"i32 {to_write:d}", f"i32 {nearness}", "i32 1"
         self.do(self.intrinsic("void", "llvm.prefetch.p0", *hints))
 
     @contextmanager

@@ -81,7 +81,9 @@ class Tile:
                 address = formulas.address(place.tensor, place.at[0], point)
                 lines[place.tensor, address[2] // line] = address
         for address in lines.values():
-            self.frame.f.prefetch(formulas.pointer(address))
+            self.frame.f.prefetch(
+                formulas.pointer(address), to_write=address[0] in self.nest.writes
+            )
 
     def _vectors(self, point: Point) -> Vectors:
         full = self.frame.v

@@ -107,4 +107,4 @@ def _styled(
 def _has_large_inputs(statement: Statement, strategy: Strategy) -> bool:
     """Whether keeping the inputs for the whole batch costs more than a result for each thread."""
     inputs = sum(read.tensor.size for read in statement.reads) * strategy.blocks * strategy.lanes
-    return inputs > 2 * strategy.threads * statement.target.size
+    return inputs > max(2, strategy.threads) * statement.target.size

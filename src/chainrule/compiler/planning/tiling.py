@@ -18,8 +18,8 @@ LANE_SUM = 4
 TILE_OVERHEAD = 12
 ISSUE_WIDTH = 5
 STREAMING = 1.6  # for a vector from the second cache
-# Each shape of left-over tile is more code to compile.
-REMAINDER_PENALTY = 1.015
+# Code takes time to compile: each shape of left-over tile, and each copy of what follows the sums.
+REMAINDER_PENALTY, CODE_PRICE = 1.015, 2
 
 
 @dataclass(frozen=True)
@@ -150,11 +150,11 @@ class _Model:
         for guard in self.guards:  # a loop runs for as long as any point of the tile needs it
             spread = sum((counts.get(var, 1) - 1) / var.size for var in guard.index.vars)
             steps *= min(1.0, guard.inside * (1 + spread))
-        total = 0.0
+        total = copies = 0.0
         for shape in product(*shapes):
             sizes = dict(zip(counts, (size for size, _ in shape), strict=True))
             points = prod(sizes.values())
-            time = points * self.finish + 1
+            time, copies = points * self.finish + 1, copies + points
             if self.kernel.loops:
                 work = points * self.sums * self.kernel.anchor.cost
                 loads = sum(self._loads(sizes, operand) * operand[2] for operand in self.operands)
@@ -163,4 +163,5 @@ class _Model:
                 time += steps * (step + loads / 10) + TILE_OVERHEAD
             total += time * prod(repeats for _, repeats in shape)
         untiled = prod(self.trips[var] for var in self.kernel.space if var not in counts)
-        return total * untiled * REMAINDER_PENALTY ** (prod(map(len, shapes)) - 1)
+        code = CODE_PRICE * copies * self.finish
+        return total * untiled * REMAINDER_PENALTY ** (prod(map(len, shapes)) - 1) + code
