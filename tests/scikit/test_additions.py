@@ -103,7 +103,7 @@ def test_ctrl_c_ends_the_fit_with_a_warning_and_a_model_that_can_go_on(monkeypat
     model = MLPClassifier(7, **USUAL | {"max_iter": 10**6, "tol": 0})
     with pytest.warns(UserWarning, match="interrupted"):
         model.fit(X, LABEL)
-    assert 0 < model.n_iter_ < 34
+    assert 0 < model.n_iter_ == len(model.loss_curve_) < 10**5
     assert model.partial_fit(X, LABEL).loss_ < model.loss_curve_[0] / 2
 
 

@@ -119,6 +119,14 @@ def test_random_data_and_options(seed):
     assert_same(ours.fit(x, y[:rows], weights), theirs.fit(x, y[:rows], weights), x, 1e-7)
 
 
+def test_epochs_that_ran_past_the_stop_are_undone(monkeypatch):
+    monkeypatch.setattr("chainrule.sklearn.epochs.Epochs._epochs_at_once", lambda *_: 1000)
+    ours, theirs, y = pair("multiclass", tol=0.01, n_iter_no_change=2, learning_rate_init=0.02)
+    assert_same(ours.fit(X, y), theirs.fit(X, y))
+    assert ours.network_.steps_trained == 6 * ours.n_iter_ < 6 * ours.max_iter
+    assert_same(ours.partial_fit(X, y), theirs.partial_fit(X, y))
+
+
 def test_the_defaults():
     x, y = np.tile(X, (5, 1)), np.tile(TARGETS["multiclass"][1], 5)
     ours, theirs = MLPClassifier(random_state=0), neural_network.MLPClassifier(random_state=0)

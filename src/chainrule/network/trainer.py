@@ -153,6 +153,16 @@ class Trainer:
             raise self._step_back(first + outcome.diverged, "the loss is")
         return outcome.records
 
+    def rewind(self, step: int) -> None:
+        """Go back into the latest ``advance``. Steps repeat bit for bit, so they are replayed."""
+        assert self._copied_at is not None
+        for copy, store in zip(self._copies, self.workspace.stores, strict=True):
+            store.flat[...] = copy
+            store.changed()
+        self.step = self._copied_at
+        while self.step < step:
+            self._run(min(step - self.step, MAX_STEPS))
+
     def check_weights(self) -> None:
         """Weights can overflow a step before the loss shows it, so call this after the last."""
         if (self._copied_at is not None or not self.recovers) and not self._is_finite():
@@ -198,30 +208,17 @@ class Trainer:
         return outcome
 
     def _step_back(self, failed: int, what: str) -> Diverged:
-        kept = (
-            f"The weights from before step {self._replay(failed) + 1} are kept. "
-            if self.recovers
-            else ""
-        )
+        back, kept = 1, ""
+        while self._copied_at is not None and not kept:
+            self.rewind(max(self._copied_at, failed - back))
+            if self.step == self._copied_at or self._is_finite():
+                kept = f"The weights from before step {self.step + 1} are kept. "
+            back *= 2
         return Diverged(
             f"training diverged at step {failed + 1}: {what} no longer finite. {kept}Lower the "
             "learning rate, scale the inputs and targets to about ±1, or clip the gradient.",
             failed + 1,
         )
-
-    def _replay(self, failed: int) -> int:
-        """Steps repeat bit for bit, so go from the copy to just before it went wrong."""
-        first, back = self._copied_at or 0, 1
-        while True:
-            for copy, store in zip(self._copies, self.workspace.stores, strict=True):
-                store.flat[...] = copy
-                store.changed()
-            self.step, goal = first, max(first, failed - back)
-            while self.step < goal:
-                self._run(min(goal - self.step, MAX_STEPS))
-            if goal == first or self._is_finite():
-                return goal
-            back *= 2
 
 
 def _exchanges(workspace: Workspace) -> list[list[tuple[str, int]]]:

@@ -22,6 +22,7 @@ from .rows import is_dense, room_for
 from .sparse import GRADIENT, Batches, multiplied
 
 ORDERED_AT_ONCE = 1 << 18  # places in the orders that are drawn ahead
+SPARE_CYCLES = 3e7
 
 
 class Rates(Schedule):
@@ -92,6 +93,7 @@ class Course:
         self.trainer, count = descent.trainer_for(network, is_dense(samples)), len(samples)
         self.batch, room = min(batch, count), min(batch, room_for(count))
         per_epoch, began, first = -(-count // self.batch), descent.steps, descent.epochs
+        self._began, self._first = began, first
 
         def clock(steps: Floats) -> Floats:
             return first + (steps - began) / per_epoch
@@ -107,6 +109,22 @@ class Course:
         for total in map(self._sparse_epoch, orders) if self._sparse else self._epochs(orders):
             descent.epochs += 1
             yield total / orders.shape[1]
+
+    def spare_epochs(self) -> int:
+        """How many may be trained in vain at little cost, and undone by ``stop``."""
+        if self._sparse:
+            return 0
+        return int(SPARE_CYCLES / self.trainer.workspace.plan.cycles / self.trainer.steps_per_epoch)
+
+    def stop(self) -> None:
+        """Undo any steps past the latest epoch that ``train`` has yielded."""
+        descent, trainer = self.descent, self.trainer
+        step = self._began + (descent.epochs - self._first) * trainer.steps_per_epoch
+        if not self._sparse and step < trainer.step:
+            with interrupt_held():
+                trainer.rewind(step)
+                self.network.steps_trained -= descent.steps - step
+                descent.steps = step
 
     def _epochs(self, orders: Array) -> Iterator[float]:
         trainer = self.trainer

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from math import sqrt
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 USUAL_BATCH = 200
 LEAST_RATE = 1e-6  # at which an adaptive rate gives up
+TREND = 5  # epochs over which the loss's rate of fall is judged
 
 
 class Epochs:
@@ -86,18 +88,28 @@ class Epochs:
         assert rows is not None
         shuffles = model.shuffle and course.batch < count
         while model.n_iter_ < epochs:
-            # No decision can fall due before so many epochs, so one native call takes them all.
-            safe = (
-                1 if self.validation else model.n_iter_no_change + 1 - model._no_improvement_count
-            )
-            wanted = int(min(safe, epochs - model.n_iter_))
+            wanted = int(min(self._epochs_at_once(course), epochs - model.n_iter_))
             orders = draw_orders(rows, wanted, random if shuffles else None)
             rows, rates = orders[-1], self._rates(len(orders), count)
             for loss in course.train(orders, rates):
                 self._note(loss, count, *(self.validation.measure() if self.validation else ()))
-            if model._no_improvement_count > model.n_iter_no_change and self._gives_up():
-                return False
+                if model._no_improvement_count > model.n_iter_no_change and self._gives_up():
+                    course.stop()
+                    return False
         return True
+
+    def _epochs_at_once(self, course: Course) -> float:
+        """Going back to Python takes as long as several small epochs, so it is put off."""
+        model, curve = self.model, self.model.loss_curve_
+        if self.validation:
+            return 1
+        until_due: float = model.n_iter_no_change + 1 - model._no_improvement_count
+        if self.mode != "constant" or len(curve) < 2 * TREND:
+            return until_due
+        # Gains fall off about as 1/t². Go halfway to where they should drop below tol.
+        gain = max(0, min(curve[-2 * TREND : -TREND]) - min(curve[-TREND:])) / TREND
+        promising = len(curve) * (sqrt(gain / max(model.tol, 1e-30)) - 1) / 2
+        return until_due + max(0, min(promising, course.spare_epochs()))
 
     def _rates(self, epochs: int, samples: int) -> Floats:
         model, rates = self.model, np.full(epochs + 1, self.descent.rate or 0.0)
