@@ -83,11 +83,11 @@ def test_own_layers_open_in_a_process_that_has_none_of_their_code(path):
     assert json.loads(printed) == net.predict(x).tolist()
 
 
-def test_a_loaded_layer_saves_again_and_serves_in_a_new_network(path):
+def test_a_loaded_layer_saves_to_the_same_bytes_and_serves_in_a_new_network(path):
     own_layers().save(path)
-    loaded, first = cr.load(path), parts(path)
+    loaded, first = cr.load(path), path.read_bytes()
     loaded.save(path)
-    np.testing.assert_equal(parts(path), first)
+    assert path.read_bytes() == first
     x = np.random.default_rng(0).normal(size=(2, 3))
     reused = cr.Network([loaded.layers[4]], 3, dtype="float64")
     np.testing.assert_allclose(truth.evaluated_output(reused, x), loaded.parameters["a2"] * x**3)
@@ -128,6 +128,19 @@ def test_a_file_cut_at_any_length_is_refused(path):
         path.write_bytes(whole[:length])
         with pytest.raises(cr.ModelFileError, match=r"net\.safetensors is cut short"):
             cr.load(path)
+
+
+def test_a_changed_bit_in_the_weights_is_found_unless_the_checksum_is_taken_away(path):
+    linear().save(path)
+    whole = path.read_bytes()
+    for place in range(len(whole) - 64, len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        with pytest.raises(cr.ModelFileError, match="do not match their checksum"):
+            cr.load(path)
+    tensors, metadata = parts(path)
+    del metadata["checksum"]
+    assemble(path, tensors, metadata)
+    np.testing.assert_equal(state(cr.load(path)), tensors)
 
 
 class Trap:

@@ -44,7 +44,8 @@ def parts(path):
     with safe_open(path, "np") as file:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         metadata = file.metadata()
-    return tensors, {k: v if k.startswith("format") else json.loads(v) for k, v in metadata.items()}
+    plain = ("format", "format_version", "checksum")
+    return tensors, {k: v if k in plain else json.loads(v) for k, v in metadata.items()}
 
 
 def assemble(path, tensors, metadata):

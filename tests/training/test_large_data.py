@@ -20,7 +20,7 @@ def peak_bytes(work):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize(("dtype", "fortran"), [("u1", False), ("f4", False), ("f8", True)])
+@pytest.mark.parametrize(("dtype", "fortran"), [("u1", False), (">f2", False), ("f8", True)])
 def test_a_memory_mapped_array_is_read_where_it_lies(tmp_path, dtype, fortran):
     rng, samples = np.random.default_rng(0), 32_000 // np.dtype(dtype).itemsize
     x = rng.integers(0, 3, (samples, 500), np.uint8).astype(dtype, order="CF"[fortran])

@@ -12,16 +12,16 @@ from typing import BinaryIO, TypeAlias
 FilePath: TypeAlias = str | os.PathLike[str]
 
 
-def atomic_write(path: FilePath, data: bytes) -> None:
+def atomic_write(path: FilePath, *data: bytes | memoryview) -> None:
     """A link is written through, and a file that is replaced keeps its permissions."""
     if _is_stream(path):
         with open(path, "wb") as stream:
-            stream.write(data)
+            stream.writelines(data)
         return
     with _draft(path) as (draft, target):
         with suppress(FileNotFoundError):
             shutil.copymode(target, draft.name)
-        draft.write(data)
+        draft.writelines(data)
         draft.flush()
         os.fsync(draft.fileno())
         draft.close()

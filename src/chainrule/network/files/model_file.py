@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -74,6 +75,7 @@ def save(contents: Contents, path: FilePath) -> None:
         metadata = {
             "format": FORMAT,
             "format_version": str(FORMAT_VERSION),
+            "checksum": _checksum(contents.store),
             "architecture": description(contents.architecture),
             "state": to_text({"seed": contents.seed, "steps_trained": contents.steps_trained}),
         } | {key: to_text(dict(part)) for key, part in parts.items() if part}
@@ -83,7 +85,22 @@ def save(contents: Contents, path: FilePath) -> None:
         )
     except (ValueError, SafetensorError) as error:
         raise ValueError(f"cannot save {os.fspath(path)}: {error}") from None
-    atomic_write(path, data)
+    atomic_write(path, *_in_order(data))
+
+
+def _in_order(data: bytes) -> tuple[bytes, bytes, memoryview]:
+    """safetensors lists the metadata in a random order. Sorted, equal models give equal files."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = json.dumps(json.loads(data[8:end]), separators=(",", ":"), sort_keys=True).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little"), header, memoryview(data)[end:]
+
+
+def _checksum(store: Store) -> str:
+    checksum = 0
+    for name in sorted(store.arrays):
+        checksum = zlib.crc32(store[name].data, checksum)
+    return f"{checksum:08x}"
 
 
 def load(path: FilePath, with_run: bool = False) -> Contents:
@@ -96,6 +113,11 @@ def load(path: FilePath, with_run: bool = False) -> Contents:
         for name, array in store.arrays.items():
             array[...] = saved[name] = file.get_tensor(name)
         _check_finite(store)
+        if "checksum" in metadata and metadata["checksum"] != _checksum(store):
+            raise ValueError(
+                "its weights do not match their checksum; if you edited them, remove 'checksum' "
+                "from the metadata"
+            )
         state = json.loads(entry(metadata, "state", str))
         seed, steps = (whole(k, entry(state, k, int), 0) for k in ("seed", "steps_trained"))
         extra = expect(json.loads(metadata.get("extra", "{}")), dict, "'extra'")
