@@ -44,6 +44,11 @@ def fit(net, case, x, y, epochs=1):
     return net.fit(x, y, epochs=epochs, batch_size=case.batch, optimizer=optimizer, progress=False)
 
 
+def trainer(case, steps):
+    """A function that trains for one epoch of ``steps`` batches."""
+    return partial(fit, build(case), case, *case.data(steps * case.batch))
+
+
 def check(case):
     """Hold the compiled gradients to the NumPy evaluator's, on as much of a batch as is quick."""
     net = build(case)

@@ -5,11 +5,12 @@
 """
 
 from .executable import Executable, compile_program
-from .program import Program, Source
+from .program import Program
 from .resources import MAX_THREADS, allowed_cores, cores_limited
 from .rewrites import economise
+from .sources import Source, as_source, is_strided, readable
 from .store import Array, Store
-from .workspace import Outcome, Workspace, as_source, is_strided, readable
+from .workspace import Outcome, Workspace
 
 __all__ = [
     "MAX_THREADS", "Array", "Executable", "Outcome", "Program", "Source", "Store", "Workspace",

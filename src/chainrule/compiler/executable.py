@@ -25,7 +25,7 @@ class Executable:
 def compile_program(
     program: Program, batch: int, threads: int | None = None, timed: bool = False
 ) -> Executable:
-    """``threads=None`` chooses from the amount of work. ``timed`` adds the counters for a profile."""
+    """``threads=None`` chooses from the amount of work. ``timed`` adds counters for a profile."""
     return _compile(program, batch, threads, allowed_cores(), target(), timed)
 
 

@@ -1,4 +1,4 @@
-"""All that is particular to a processor: vector width, registers, caches, and a few instructions."""
+"""All that is particular to a processor: vector width, registers, caches, a few instructions."""
 
 from __future__ import annotations
 

@@ -14,30 +14,13 @@ from .arguments import SOURCE_WORDS, Word
 from .crew import run_on_threads
 from .executable import Executable
 from .planning.memory import LOCAL, SHARED
-from .program import Source
 from .resources import allowed_memory, yield_address
+from .sources import address_of, is_strided
 from .store import Array, Store, aligned_zeros
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 CALL_CYCLES = 1e8  # by the plan's estimate; Ctrl-C is answered between calls
 SMALL_BYTES = 16_000
-
-
-def as_source(tensor: Tensor, array: Array, augmented: bool = False) -> tuple[Source, Array]:
-    """Describe an array of samples, and give it as the native loop will read it."""
-    array = readable(array)
-    return Source(tensor, array.dtype.str, is_strided(array), augmented), array
-
-
-def readable(array: Array) -> Array:
-    """The array itself, unless it is of long doubles or is strided along very many axes."""
-    if array.itemsize > 8:
-        return array.astype(np.float64, order="C")
-    return np.ascontiguousarray(array) if array.ndim > 4 and is_strided(array) else array
-
-
-def is_strided(array: Array) -> bool:
-    return not (array.flags.c_contiguous or array[:1].flags.c_contiguous)
 
 
 @dataclass(frozen=True)
@@ -232,7 +215,7 @@ class Workspace:
 
     def _point(self, word: int, array: Array | None) -> None:
         self._held[word] = array
-        self.words[word] = 0 if array is None else _address(array)
+        self.words[word] = 0 if array is None else address_of(array)
 
     def exchange_by(self, add_up: Callable[[list[Array]], None] | None) -> None:
         """``add_up`` replaces each array, in place, by its sum over all processes."""
@@ -249,10 +232,3 @@ class Workspace:
 
         callback = self._held[Word.EXCHANGE] = _CALLBACK(exchange)
         self.words[Word.EXCHANGE] = ctypes.cast(callback, ctypes.c_void_p).value or 0
-
-
-def _address(array: Array) -> int:
-    try:  # three times as quick as asking NumPy, but only for writable, contiguous arrays
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    except (TypeError, ValueError):
-        return int(array.ctypes.data)

@@ -32,6 +32,7 @@ __all__ = [
     "Equation", "Expr", "Formula", "Index", "Read", "Shape", "Sheet", "Tensor", "Term", "Var",
     "backward", "cos", "derivative", "equal", "equation_text", "erf", "evaluate", "exp",
     "flat_index", "gradient_of", "is_plain", "largest", "log", "maximum", "mean", "minimum",
-    "needed_for", "position", "position_of_largest", "relu", "sigmoid", "sin", "softplus", "sqrt", "tanh",
+    "needed_for", "position",
+    "position_of_largest", "relu", "sigmoid", "sin", "softplus", "sqrt", "tanh",
     "total", "where",
 ]  # fmt: skip

@@ -51,7 +51,7 @@ def derivative(expr: Expr, by: Read) -> Expr:
 
 
 def backward(forward: Sequence[Equation], loss: Tensor, by: Collection[Tensor]) -> list[Equation]:
-    """Equations for the gradient of ``loss`` by each tensor in ``by``, and all on the way to them."""
+    """Equations for the gradient of ``loss`` by each tensor in ``by``, and by all on the way."""
     varying = _depending_on(by, forward)
     paths: dict[Tensor, list[Term]] = defaultdict(list)  # a gradient's terms, as they are found
     derived: list[Equation] = []
@@ -97,7 +97,7 @@ def _steps_back(equation: Equation, is_loss: bool) -> Iterator[Equation]:
         return
     target = equation.target
     for term in equation.terms:
-        arriving = ONE if is_loss else Read(gradient_of(target), term.at)
+        arriving: Expr = ONE if is_loss else Read(gradient_of(target), term.at)
         if equation.kind == "max":
             winner = replace(target, name=f"argmax {target.name}")
             yield Equation(winner, (term,), "argmax")

@@ -79,7 +79,7 @@ class Equation:
 
 
 def is_plain(at: Sequence[Index], shape: Shape) -> bool:
-    """Whether each axis has a variable of its own that runs over all of it, as in ``Z[i, j, f]``."""
+    """Whether each axis has its own variable that runs over all of it, as in ``Z[i, j, f]``."""
     sizes = tuple(index.plain.size if index.plain else None for index in at)
     return sizes == shape and len(set(at)) == len(at)
 

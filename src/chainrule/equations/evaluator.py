@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product as each_combination
 from typing import TypeAlias
 
@@ -96,10 +96,11 @@ def _add(result: Floats, term: Term, part: Floats) -> None:
         overlapping = [i for i in term.at if not is_one_to_one([i.substitute(stepped)])]
         if var in vars_of(overlapping):
             stepped[var] = Index()
-    for point in each_combination(
-        *(range(v.size) if v in stepped else [slice(None)] for v in free)
-    ):
-        view[:, *point] += part[:, *point]
+    choices: list[Sequence[int | slice]] = [
+        range(var.size) if var in stepped else [slice(None)] for var in free
+    ]
+    for point in each_combination([slice(None)], *choices):
+        view[point] += part[point]
     result += padded[
         tuple(slice(m[0], m[0] + n) for m, n in zip(margins, result.shape, strict=True))
     ]

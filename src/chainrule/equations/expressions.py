@@ -269,7 +269,7 @@ def factors(expr: Expr) -> list[Expr]:
 
 
 def product(parts: list[Expr]) -> Expr:
-    return reduce(Expr.__mul__, parts, ONE)
+    return reduce(Expr.__mul__, parts, as_expr(1))
 
 
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:

@@ -40,7 +40,7 @@ class Index:
 
     @staticmethod
     def combine(parts: Iterable[tuple[Index, int]], offset: int = 0) -> Index:
-        """The sum of ``index * factor``, with terms in one order so that equal indices compare equal."""
+        """The sum of ``index * factor``, with terms in one order so that equals compare equal."""
         coefficients: dict[Var, int] = {}
         for index, factor in parts:
             offset += index.offset * factor

@@ -47,14 +47,16 @@ class Inference:
 
     def predict(self, x: ArrayLike, threads: int | None) -> Array:
         architecture = self.architecture
-        plain = type(x) is np.ndarray and x.shape[1:] == architecture.input_shape
-        inputs = readable(x if plain and x.dtype.kind in "fiub" else as_inputs(architecture, x))
-        shape = _shape_of_call(self.work, len(inputs), threads)
-        key = inputs.dtype, is_strided(inputs), shape  # quick to hash, which a program is not
+        shape = architecture.input_shape
+        if not (type(x) is np.ndarray and x.shape[1:] == shape and x.dtype.kind in "fiub"):
+            x = as_inputs(architecture, x)
+        inputs = readable(x)
+        call = _shape_of_call(self.work, len(inputs), threads)
+        key = inputs.dtype, is_strided(inputs), call  # quick to hash, which a program is not
         workspace = self._idle.pop(key, None)
         if not workspace:
             source, _ = as_source(architecture.forward.input, inputs)
-            workspace = self._new(programs.prediction, architecture.forward, (source,), *shape)
+            workspace = self._new(programs.prediction, architecture.forward, (source,), *call)
         answers = workspace.apply(inputs)
         self._keep(key, workspace)
         if answers is None:

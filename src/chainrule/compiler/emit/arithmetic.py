@@ -53,7 +53,7 @@ def _polynomial(v: Vectors, x: str, coefficients: Sequence[float]) -> str:
 
 
 def _reduce(v: Vectors, x: str, period: Sequence[float], shift: float = 0.0) -> tuple[str, str]:
-    """``x = (k − shift) · period + rest``. Gives ``rest``, and ``k`` in the low bits of an integer."""
+    """``x = (k − shift) · period + rest``. Gives ``rest``, and a word that ends in ``k``."""
     magic = 1.5 * 2.0 ** _PRECISIONS[v.bits].mantissa  # adding it rounds to a whole number
     scaled = v.call("fmuladd", x, 1 / sum(period), shift if shift else magic)
     rounded = v.op("fadd", scaled, magic) if shift else scaled
@@ -120,12 +120,11 @@ def softplus(v: Vectors, x: str) -> str:
 
 @cache
 def _erf_series(terms: int) -> list[float]:
-    """``erfc(z) · exp(z²) · (2 + z)`` as a polynomial in ``(10 − 3z) / (10 + 5z)``, for 0 ≤ z ≤ 6."""
+    """``erfc(z) · exp(z²) · (2 + z)`` as a polynomial in ``(10 − 3z) / (10 + 5z)``, up to z = 6."""
 
-    def smooth(points: np.ndarray) -> list[float]:
-        return [
-            math.erfc(z) * math.exp(z * z) * (2 + z) for z in (10 - 10 * points) / (3 + 5 * points)
-        ]
+    def smooth(points: np.ndarray) -> np.ndarray:
+        places = (10 - 10 * points) / (3 + 5 * points)
+        return np.array([math.erfc(z) * math.exp(z * z) * (2 + z) for z in places])
 
     fit = np.polynomial.Chebyshev.interpolate(smooth, terms - 1, domain=[-0.2, 1.0])
     return [float(c) for c in fit.convert(kind=np.polynomial.Polynomial).coef]

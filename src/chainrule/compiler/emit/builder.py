@@ -59,7 +59,7 @@ class Function:
         return self._known[instruction]
 
     def intrinsic(self, result: str, name: str, *args: str, flags: str = "") -> str:
-        """The instruction that calls one of LLVM's own functions. Each argument is ``type value``."""
+        """A call of one of LLVM's own functions. Each argument is ``type value``."""
         types = (a[: a.index(">") + 1] if a[0] == "<" else a.split()[0] for a in args)
         self.module.declarations[name] = f"declare {result} @{name}({', '.join(types)})"
         return f"call {flags} {result} @{name}({', '.join(args)})"

@@ -54,7 +54,7 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
 def in_tiles(
     f: Function, size: int, tile: int, start: Int, stop: Int, body: Callable[[Int, int], None]
 ) -> None:
-    """``body(first, extent)`` for each tile in a range that starts on one. The last may be short."""
+    """``body(first, extent)`` for each tile in a range that starts on one. The last may be cut."""
     rest = size % tile
     if size > rest:
         with f.loop(start, f.calc("smin", stop, size - rest) if rest else stop, tile) as loop:

@@ -1,4 +1,4 @@
-"""Samples in and out: the shuffle, the gathering of a batch from the caller's arrays, and results."""
+"""Samples in and out: the shuffle, gathering a batch from the caller's arrays, and results."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arguments import SOURCE_WORDS, Word
 from ..planning.tasks import Deliver, Gather
-from ..program import Source
+from ..sources import Source
 from .builder import Function, Int
 from .frame import Frame
 from .nest import in_tiles
@@ -65,14 +65,13 @@ def emit_shuffle(f: Function, epoch: str) -> None:
     with f.loop(0, argument(f, Word.SAMPLES)) as loop:
         place = _below(f, _scramble(f, stream, loop.counter), f.calc("add", loop.counter, 1))
         chosen = f.offset("i64", order, place)
-        f.do(
-            f"store i64 {f.value(f'load i64, ptr {chosen}')}, ptr {f.offset('i64', order, loop.counter)}"
-        )
+        displaced = f.value(f"load i64, ptr {chosen}")
+        f.do(f"store i64 {displaced}, ptr {f.offset('i64', order, loop.counter)}")
         f.do(f"store i64 {_lookup(f, rows, loop.counter)}, ptr {chosen}")
 
 
 def _slots(frame: Frame, batch: Batch, local: Int) -> tuple[Int, str]:
-    """The place in the whole batch of this buffer's ``local``-th sample, and whether there is one."""
+    """The place in the whole batch of this buffer's ``local``-th sample, and whether it exists."""
     f, strategy = frame.f, frame.plan.strategy
     if frame.private:
         local = f.calc("add", local, f.calc("mul", frame.chunk, strategy.group * strategy.lanes))
@@ -178,7 +177,7 @@ def _copy_cells(
 
 
 def _converted(v: Vectors, source: Source, pointer: str) -> str:
-    """Exactly ``v.width`` of the caller's numbers, as floats. One that is not finite is reported."""
+    """Exactly ``v.width`` of the caller's numbers, as floats. Any not finite are reported."""
     f, dtype = v.f, np.dtype(source.dtype)
     bits = 8 * dtype.itemsize
     stored = v.of(f"i{bits}")

@@ -40,7 +40,7 @@ def emit_transpose(frame: Frame, task: Transpose) -> None:
 
 
 def _transposed(v: Vectors, lines: list[str]) -> list[str]:
-    """Swap the off-diagonal blocks of each 2×2 of blocks, from the largest blocks to single cells."""
+    """Swap the off-diagonal blocks of each 2×2 of blocks, from the largest to single cells."""
     width, side = v.width, v.width // 2
     while side:
         low = [c if not c & side else width + c - side for c in range(width)]

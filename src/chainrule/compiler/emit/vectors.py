@@ -67,9 +67,8 @@ class Vectors:
     def shuffle(self, a: str, b: str, picks: Iterable[int]) -> str:
         """Lanes picked from ``a`` followed by ``b``; as many as there are picks."""
         mask = [f"i32 {pick}" for pick in picks]
-        return self.f.pure(
-            f"shufflevector {self.type} {a}, {self.type} {b}, <{len(mask)} x i32> <{', '.join(mask)}>"
-        )
+        pair = f"{self.type} {a}, {self.type} {b}"
+        return self.f.pure(f"shufflevector {pair}, <{len(mask)} x i32> <{', '.join(mask)}>")
 
     def resize(self, x: str, width: int) -> str:
         """The first lanes, with zeros after them if the new vector is wider."""

@@ -1,4 +1,4 @@
-"""From a program's equations to a plan: every loop, buffer and barrier decided, with no LLVM yet."""
+"""From equations to a plan: every loop, buffer and barrier decided, with no LLVM yet."""
 
 from __future__ import annotations
 

@@ -185,7 +185,7 @@ def _append(kernel: Kernel, statement: Statement, in_lanes: bool) -> Kernel | No
 
 
 def _loses_last_axis(kernel: Kernel, unrolled: Sequence[Var]) -> bool:
-    """Whether a sizeable last axis would be unrolled, leaving nothing for the lanes to run along."""
+    """Whether a sizeable last axis would be unrolled, leaving the lanes nothing to run along."""
     last = kernel.anchor.at[-1].vars if kernel.anchor.at else ()
     return _size([var for var in last if var in unrolled]) > MAX_UNROLLED_SUMS
 

@@ -125,10 +125,11 @@ class Layout:
         if turn is not None and turn != ROWS:
             order.append(order.pop(order.index(turn)))
         size = unit = self.strategy.lanes if tensor.batched and turn is None else 1
+        gap = self.strategy.lanes if tensor.batched and self.strategy.lanes > 1 else ALIGNMENT
         strides = [0] * len(extent)
         for axis in reversed(order):
             if axis == self.planes.get(tensor) and size // unit % 32 == 0:
-                size += unit * (self.strategy.lanes if tensor.batched and self.strategy.lanes > 1 else ALIGNMENT)
+                size += unit * gap
             strides[axis], size = size, size * extent[axis]
         return strides, size
 

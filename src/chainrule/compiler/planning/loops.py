@@ -1,4 +1,4 @@
-"""The loops around a tile: their order, their blocking for the caches, and which one threads share."""
+"""The loops around a tile: their order, their cache blocks, and which one threads share."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ class Footprints:
         return self.fetched(extents)
 
     def scatter(self, order: Sequence[Var], tile: Mapping[Var, int]) -> int:
-        """How many separate runs the innermost loop writes. The prefetcher follows only long ones."""
+        """How many runs the innermost loop writes. The prefetcher follows only long ones."""
         extents = {var: tile.get(var, 1) for var in order} | {
             v: v.size for v in self.kernel.unrolled
         }

@@ -21,7 +21,7 @@ class _Task:
 
 @dataclass(frozen=True, eq=False)
 class Nest(_Task):
-    """A kernel with every loop decided. Its ``space`` and ``loops`` are in order, outermost first."""
+    """A kernel with every loop decided. Its ``space`` and ``loops`` go outermost first."""
 
     kernel: Kernel
     lane: Var | None

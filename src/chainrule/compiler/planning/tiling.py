@@ -60,7 +60,7 @@ def possible_lanes(kernel: Kernel) -> list[Var | None]:
 
 
 class _Model:
-    """The time that a kernel takes with one choice of lanes. Counts are of vectors, not elements."""
+    """The time of a kernel with one choice of lanes. Counts are of vectors, not elements."""
 
     def __init__(
         self,
