@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -18,9 +19,8 @@ MISTAKES = (ValueError, OSError, ImportError, MemoryError, Diverged)
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        # Batch systems end a job with SIGTERM, which should save as Ctrl-C does.
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    if argv is None:  # the process is ours
+        _tune_process()
     try:
         command = getattr(import_module(f".{arguments.module}", __name__), arguments.command)
         status: int = command(arguments) or 0
@@ -35,6 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell(f"chainrule: error: {' '.join(_cause(error).split(chr(10)))}")
         return 1
     return status
+
+
+def _tune_process() -> None:
+    # Compiling makes many objects and few cycles, so collecting often only wastes time.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        # Batch systems end a job with SIGTERM, which should save as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 def _cause(error: Exception) -> str:

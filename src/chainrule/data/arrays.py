@@ -76,7 +76,7 @@ def read_arrays(name: str, files: Sequence[Path]) -> dict[str, Callable[[], Arra
     loaders: dict[str, Callable[[], Array]] = {}
     for file in files:
         if file.suffix.lower() == ".npz":
-            with _reading(file), np.lib.npyio.NpzFile(file) as archive:
+            with _archive(file) as archive:
                 prefix = f"{file.name}/" if len(files) > 1 else ""
                 loaders |= {prefix + key: partial(_member, file, key) for key in archive}
         else:
@@ -133,12 +133,18 @@ def read_idx(path: Path) -> Array:
 
 def _npy(path: Path) -> Array:
     with _reading(path):
-        return np.asarray(np.lib.format.open_memmap(path, mode="r"))  # type: ignore[no-untyped-call]
+        return np.asarray(np.lib.format.open_memmap(path, mode="r"))
 
 
 def _member(path: Path, key: str) -> Array:
-    with _reading(path), np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    with _archive(path) as archive:
         return np.asarray(archive[key])
+
+
+@contextmanager
+def _archive(path: Path) -> Iterator[Mapping[str, Array]]:
+    with _reading(path), open(path, "rb") as file:
+        yield np.lib.npyio.NpzFile(file, allow_pickle=False)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 250_000_000
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
@@ -34,7 +34,7 @@ def _opened(path: str) -> Iterator[ImageFile.ImageFile]:
             yield image
     except Image.DecompressionBombError:
         raise BrokenImage(f"{path}: the image has over {MAX_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise BrokenImage(f"{path}: the file is empty, damaged or not an image") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise BrokenImage(f"{path}: the image cannot be read ({error})") from None
@@ -82,11 +82,11 @@ def decode(path: str, shape: Sequence[int]) -> bytes:
 
 
 def _scale_transparent_colour(image: ImageFile.ImageFile) -> None:
-    """Pillow brings a PNG's pixels to 8 bits, but not the colour that is named as transparent."""
+    """Pillow brings a PNG's pixels to 8 bits, but not always the colour named as transparent."""
     stored, colour = image.tile[0].args, image.info["transparency"]
-    if stored in ("L;2", "L;4"):
+    if stored in ("L;2", "L;4") and colour < 16:
         image.info["transparency"] = colour * (85 if stored == "L;2" else 17)
-    elif stored == "RGB;16B":
+    elif stored == "RGB;16B" and max(colour) > 255:
         image.info["transparency"] = tuple(part >> 8 for part in colour)
 
 

@@ -56,7 +56,4 @@ def with_softmax(network: Network) -> Network:
     if isinstance(network.layers[-1], Softmax | Sigmoid):
         return network
     last = Sigmoid() if network.output_shape == (1,) else Softmax()
-    longer = Network([*network.layers, last], network.input_shape, dtype=network.dtype)
-    longer.parameters.update(network.parameters)
-    longer.statistics.update(network.statistics)
-    return longer
+    return network.with_head([last], keep=len(network.layers))[0]

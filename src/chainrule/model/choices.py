@@ -37,9 +37,10 @@ class Choices:
     def __post_init__(self) -> None:
         if self.task not in (None, *TASKS):
             raise ValueError(f"task must be {' or '.join(TASKS)}, not {self.task!r}")
-        for name, least in dict(epochs=1, batch_size=1, size=1, threads=1, shift=0, seed=0).items():
-            if (value := getattr(self, name)) is not None or name == "seed":
-                whole(name.replace("_", " "), value, least)
+        whole("the seed", self.seed, 0)
+        for name in ("epochs", "batch_size", "size", "threads", "shift"):
+            if (value := getattr(self, name)) is not None:
+                whole(name.replace("_", " "), value, int(name != "shift"))
         if not 0 < number("the test share", self.test_share) < 1:
             raise ValueError(f"the test share must be between 0 and 1, not {self.test_share}")
         if not isinstance(self.lr, Schedule | None):

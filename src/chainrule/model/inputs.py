@@ -48,10 +48,8 @@ class TableInputs:
         if absent := [name for name, found in zip(wanted, names, strict=True) if found is None]:
             spare = [name for name in source.names if name not in names]
             hint = f"; {suggestion(absent[0], spare)}" if spare else ""
-            plural = "s" * (len(absent) > 1)
-            raise DataError(
-                f"{source.name}: the model needs the column{plural} {listed(map(repr, absent))}{hint}"
-            )
+            needed = f"column{'s' * (len(absent) > 1)} {listed(map(repr, absent))}"
+            raise DataError(f"{source.name}: the model needs the {needed}{hint}")
         if self.shape[0] > MAX_INPUTS:
             raise DataError(
                 f"{source.name}: its columns make {self.shape[0]:,} inputs, and the limit is "

@@ -103,7 +103,7 @@ class Model:
         return outcome.scores()
 
     def outcome(self, part: Part) -> Outcome:
-        x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]
+        x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]  # all of it: no copy
         return Outcome(self.target, part.x, part.rows, part.truth[part.rows], self.answers(x))
 
     def for_network(self, truth: Array) -> Array:
@@ -138,11 +138,9 @@ class Model:
         old, count = self.network, len(target.centre)
         if not target.standardised:
             return self
-        new = Network([*old.layers, Dense(count)], old.input_shape, dtype=old.dtype)
+        new = old.with_head([Dense(count)], keep=len(old.layers))[0]
         *_, weights, bias = new.parameters
-        new.parameters.update({**old.parameters, weights: np.diag(target.scale)})
-        new.parameters[bias] = target.centre
-        new.statistics.update(old.statistics)
+        new.parameters.update({weights: np.diag(target.scale), bias: target.centre})
         return replace(self, network=new, target=replace(target, standardised=False))
 
     def summary(self) -> Text:

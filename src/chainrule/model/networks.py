@@ -37,8 +37,14 @@ def _signal(shape: Sequence[int], samples: int) -> str:
 
 
 def _mlp(shape: Sequence[int], samples: int) -> str:
-    wide = samples >= 5000
-    return "dense 128, relu, dense 128, relu" if wide else "dense 64, relu, dense 64, relu"
+    if samples < 5000:
+        return "dense 128, relu, dropout 0.1, dense 64, relu, dropout 0.1"
+    wide = math.prod(shape) > 256
+    return (
+        "dense 256, relu, dropout 0.1, dense 128, relu"
+        if wide
+        else "dense 128, relu, dense 64, relu"
+    )
 
 
 def _vgg(shape: Sequence[int], samples: int) -> str:
@@ -99,13 +105,11 @@ def build(wanted: str | Sequence[Layer] | None, data: Prepared, seed: int) -> tu
         ending.append("softmax" if ending or _output_shape(layers, shape) != (1,) else "sigmoid")
     layers += parse_layers(", ".join(ending)) if ending else []
     _check_output(_output_shape(layers, shape), layers[-1], outputs, classifies)
-    if isinstance(data.inputs, ArrayInputs) and not data.inputs.centre:
+    unscaled = isinstance(data.inputs, ArrayInputs) and not data.inputs.centre
+    if unscaled and not isinstance(layers[0], Rescale):
         centre, scale = centre_and_scale(some_rows(data.train.x, data.train.rows))
-        layers = (
-            layers
-            if isinstance(layers[0], Rescale)
-            else [Rescale(1 / scale, -centre / scale), *layers]
-        )
+        factor = float(f"{1 / scale:.3g}")
+        layers.insert(0, Rescale(factor, round(-centre * factor, 2)))
     return Network(layers, shape, seed=seed), ", ".join([spec.strip(" ,"), *ending])
 
 

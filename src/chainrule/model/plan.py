@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +15,8 @@ from .choices import Choices
 from .preparing import Prepared
 
 CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be rehearsed many times
+LEAST_STEPS = 800
+LIGHT_STEP = 1e6  # parameters × batch size
 MOST_VALIDATED = {True: 2000, False: 20_000}  # for images and signals, and for rows
 
 
@@ -28,6 +29,7 @@ class Plan:
     weight_decay: float
     augment: Augment | None
     validation_share: float  # 0 if the run is rehearsed instead
+    is_light: bool  # a step has too little work for two threads
 
     def fit_options(self) -> dict[str, Any]:
         lr = self.lr if isinstance(self.lr, Schedule) else OneCycle(self.lr, rise=0.15)
@@ -55,11 +57,12 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
     spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
     if spatial:
         steadied = any(isinstance(layer, BatchNorm | Residual) for layer in network.layers)
-        epochs = _between(3, 1500 / math.sqrt(samples), 40)
+        epochs = _between(3, 420 / samples**0.35, 40)
         batch, lr, decay = 32 if samples < 10_000 else 64, 5e-3 if steadied else 3e-3, 0.05
     else:
-        epochs = _between(5, max(60_000 / samples, min(40, 2e6 / samples)), 150)
+        epochs = _between(5, max(60_000 / samples, min(40, 2e6 / samples)), 100)
         batch = 32 if samples < 5000 else 128 if samples < 200_000 else 256
+        epochs = max(epochs, LEAST_STEPS // -(-samples // batch))
         lr, decay = 1e-2 if parameters < 50_000 else 3e-3, 0.05
     # Shifts stand in for more images, and only slow a run that has plenty.
     shift = round(min(shape[:2]) / 14) if spatial and len(shape) == 3 and samples < 20_000 else 0
@@ -74,6 +77,7 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         decay if choices.weight_decay is None else choices.weight_decay,
         Augment(choices.flip, shift) if choices.flip or shift else None,
         0.0 if cheap else min(0.1, MOST_VALIDATED[spatial] / samples),
+        not spatial and parameters * (choices.batch_size or batch) < LIGHT_STEP,
     )
 
 

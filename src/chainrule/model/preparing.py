@@ -76,12 +76,7 @@ def labelled_rows(source: Source, rows: Array) -> Array:
 
 
 def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepared:
-    parts = dict(read_parts(data, choices.reading))
-    if choices.test is not None:
-        parts["test"] = lambda: read(choices.test, choices.reading)
-    source = parts.pop("train")() if "train" in parts else read(data, choices.reading)
-    if "test" not in parts and "validation" in parts:
-        parts["test"] = parts.pop("validation")
+    source, parts = _sources(data, choices, say)
     choices.check_fits(source)
     column = source.target(choices.target) if isinstance(source, Table) else None
     task = choices.task or targets.task_of(source, column)
@@ -118,12 +113,34 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
     train = Part(source.name, inputs.encode(source), truth, rows, files)
     tell_notes(source, say)
     del source
-    others = {name: Part.of(part(), inputs, target, say) for name, part in parts.items()}
+    others = {name: Part.of(part, inputs, target, say) for name, part in parts.items()}
     test = others.get("test") or replace(train, rows=held)
     if validation := others.get("validation"):
         usable = validation.truth[validation.rows] >= 0 if isinstance(target, Classes) else ...
         validation = replace(validation, rows=validation.rows[usable])
     return Prepared(inputs, target, train, validation, test, splitter)
+
+
+def _sources(
+    data: Data, choices: Choices, say: Callable[[str], None]
+) -> tuple[Source, dict[str, Source]]:
+    """The data to train on, and any test and validation parts."""
+    readers = dict(read_parts(data, choices.reading))
+    if "train" not in readers:
+        raise DataError(f"{data}: it has a {next(iter(readers))} part, but none to train on")
+    source, parts = readers.pop("train")(), {}
+    if choices.test is not None:
+        readers.pop("test", None)
+        parts["test"] = read(choices.test, choices.reading)
+    for name, reader in readers.items():
+        part = reader()
+        if any(part.labels()) if isinstance(part, Images) else getattr(part, "y", None) is not None:
+            parts[name] = part
+        else:  # as in a competition
+            say(f"Note: {part.name}: the {name} part has no labels, so it is not used")
+    if "test" not in parts and "validation" in parts:
+        parts["test"] = parts.pop("validation")
+    return source, parts
 
 
 def _groups(source: Source, column: str | None) -> Array | None:

@@ -6,45 +6,59 @@ hundredfold. So the run is rehearsed on folds of the training rows, and then use
 
 from __future__ import annotations
 
-from copy import deepcopy
+from concurrent.futures import Executor, ThreadPoolExecutor
+from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
+from ..compiler import allowed_cores
 from ..data.reading import Array
 from ..facade import Network
 from ..network import Diverged, History
 from .plan import Plan
 from .preparing import Prepared
 from .scores import Outcome
+from .targets import Classes
 
 DECAYS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-FIRST = DECAYS.index(0.3)
+STARTS = (
+    DECAYS.index(0.3),
+    DECAYS.index(3.0),
+)  # the loss can be flat between a weak and a strong one
 FOLDS = 5
+LEAST_GAIN = 1e-3  # in cross-entropy or R²; less is noise
 ENOUGH_JUDGED = 1000  # samples, after which further folds are skipped
 
 
 class Rehearsal:
     def __init__(self, network: Network, data: Prepared, y: Array, threads: int | None) -> None:
-        self.untrained, self.data, self.y, self.threads = deepcopy(network), data, y, threads
+        self.untrained, self.data, self.y, self.threads = copy(network), data, y, threads
         rows = data.train.rows
         wanted = min(FOLDS, -(-ENOUGH_JUDGED * FOLDS // len(rows)))
         self.folds = data.splitter.folds(rows, FOLDS, wanted)
+        self._compiled = False
 
     def best_decay(self, plan: Plan) -> float:
-        """Walk from a usual value, for as long as the held-out loss falls."""
+        """Walk from the better of two values, for as long as the held-out loss falls."""
 
         @cache
         def loss(place: int) -> float:
             if place not in range(len(DECAYS)):
                 return np.inf
-            return self._loss(replace(plan, weight_decay=DECAYS[place]))
+            return self._loss(replace(plan, weight_decay=DECAYS[place]), pool)
 
-        place = FIRST
-        for step in (1, -1):
-            while loss(place + step) < loss(place):
-                place += step
+        target = self.data.target
+        unit = 1 if isinstance(target, Classes) else np.square(target.scale).mean()
+        worthwhile = LEAST_GAIN * unit * sum(len(held) for _, held in self.folds)
+        with ThreadPoolExecutor(self.threads or allowed_cores()) as pool:
+            usual, strong = STARTS
+            place = strong if loss(strong) < loss(usual) - worthwhile else usual
+            for step in (1, -1):
+                while loss(place + step) < loss(place) - worthwhile:
+                    place += step
         return DECAYS[place]
 
     def curves(self, plan: Plan) -> History:
@@ -52,18 +66,23 @@ class Rehearsal:
         (kept, held), x = self.folds[0], self.data.train.x
         return self._fit(plan, kept, validation=(x[held], self.y[held]))[1]
 
-    def _loss(self, plan: Plan) -> float:
-        part, target, total = self.data.train, self.data.target, 0.0
-        for kept, held in self.folds:
-            try:
-                network, _ = self._fit(plan, kept)
-            except Diverged:
-                return np.inf
-            answers = target.from_network(network.predict(part.x[held]))
-            total += Outcome(target, part.x, held, part.truth[held], answers).errors.sum()
-        return total
+    def _loss(self, plan: Plan, pool: Executor) -> float:
+        """The folds run side by side, a thread each, once the first has compiled the code."""
+        alone = self.folds[: not self._compiled]
+        self._compiled, judge = True, partial(self._fold_loss, plan)
+        return sum([*map(judge, alone), *pool.map(judge, self.folds[len(alone) :])])
 
-    def _fit(self, plan: Plan, rows: Array, **more: tuple[Array, Array]) -> tuple[Network, History]:
-        network, options = deepcopy(self.untrained), plan.fit_options() | more
-        x, y = self.data.train.x[rows], self.y[rows]
-        return network, network.fit(x, y, **options, threads=self.threads, progress=False)
+    def _fold_loss(self, plan: Plan, fold: tuple[Array, Array]) -> float:
+        (kept, held), part, target = fold, self.data.train, self.data.target
+        try:
+            network, _ = self._fit(plan, kept)
+        except Diverged:
+            return np.inf
+        answers = target.from_network(network.predict(part.x[held], threads=1))
+        return float(Outcome(target, part.x, held, part.truth[held], answers).errors.sum())
+
+    def _fit(self, plan: Plan, rows: Array, **more: Any) -> tuple[Network, History]:
+        network, options = copy(self.untrained), plan.fit_options() | more
+        return network, network.fit(
+            self.data.train.x, self.y, rows=rows, **options, threads=1, progress=False
+        )

@@ -79,8 +79,9 @@ def verdict(scores: dict[str, float], target: Target, what: str) -> list[str]:
     """The score and its baseline, a sentence each."""
     where = f"on {scores['samples']:,} {what}"
     if isinstance(target, Quantities):
+        errors = f"mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g}"
         return [
-            f"R² {scores['r2']:.3f} {where} (mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g})",
+            f"R² {scores['r2']:.3f} {where} ({errors})",
             f"Always answering the training mean scores R² {scores['baseline']:z.3f}",
         ]
     low, high = accuracy_interval(scores["accuracy"], scores["samples"])

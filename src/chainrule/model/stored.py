@@ -1,4 +1,4 @@
-"""A model's encoding as plain JSON, and back. Reading builds only the classes that are asked for."""
+"""A model's encoding as plain JSON, and back. Reading builds only the classes asked for."""
 
 from __future__ import annotations
 

@@ -20,6 +20,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\s_.-])?(id|uuid|guid)|id[\s_.-].*|index|idx|row(\s?_?(names?|num(ber)?|id))?|no\.?|#"
     r"|unnamed: ?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 )
+_CODE_NAME = re.compile(r"(.*[\s_.-])?(number|num|no|nr|code|key|serial)\.?", re.IGNORECASE)
 
 
 def kind_of(table: Table, name: str) -> Kind:
@@ -31,7 +32,8 @@ def kind_of(table: Table, name: str) -> Kind:
         return "date"
     numeric = {cell for cell in set(cells) if readings(cell)}
     share = sum(cell in numeric for cell in cells) / max(1, len(cells))
-    return "number" if share >= (0.8 if len(numeric) > FEW else 0.98) else "text"
+    strays = len(set(cells)) - len(numeric)  # such as "<0.5"; many kinds of them mean codes
+    return "number" if share >= (0.5 if len(numeric) > FEW >= 2 * strays else 0.98) else "text"
 
 
 class Survey:
@@ -62,12 +64,8 @@ class Survey:
         if name not in self.numeric and not (values % 1 > 0).any():
             if _ID_NAME.fullmatch(name):
                 return self._category(name, forced=False)
-            if (
-                not alone
-                and (name in self.table.unnamed or len(values) > 20)
-                and _counts_rows(values)
-            ):
-                return "row number"
+            if not alone and self._identifies(name, values[~np.isnan(values)]):
+                return "identifier"
         return Number.learn(name, training)
 
     def _category(self, name: str, forced: bool) -> Category | str:
@@ -78,6 +76,8 @@ class Survey:
             cells = self.table.sample(name)
             wordy = sum(cell.count(" ") for cell in cells) >= 3 * len(cells)
             if distinct > filled / (5 if wordy or _ID_NAME.fullmatch(name) else 2):
+                if any(readings(cell) for cell in cells) and not _ID_NAME.fullmatch(name):
+                    return "numbers mixed with text"
                 return "free text" if wordy else "identifier"
         if not filled:
             return "empty"
@@ -85,8 +85,13 @@ class Survey:
             return "constant"
         return Category.learn(name, levels)
 
-
-def _counts_rows(values: Array) -> bool:
-    """Each whole number of a range that starts at 0 or 1, once."""
-    low = values.min()
-    return low in (0, 1) and bool(np.array_equal(np.sort(values), low + np.arange(len(values))))
+    def _identifies(self, name: str, wholes: Array) -> bool:
+        """Nearly all distinct and named like a code, or else counting the rows, but not years."""
+        if len(wholes) <= 20 and name != self.table.index:
+            return False
+        distinct = np.unique(wholes)
+        if _CODE_NAME.fullmatch(name) or name == self.table.index:
+            return len(distinct) > 0.9 * len(wholes)
+        return (
+            len(distinct) == len(wholes) == np.ptp(distinct) + 1 and not 1500 < distinct[0] < 2100
+        )

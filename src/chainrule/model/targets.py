@@ -85,7 +85,8 @@ class Quantities:
 
     @staticmethod
     def learn(column: str | None, values: Array) -> Quantities:
-        return Quantities(column, *zip(*map(centre_and_scale, values.T), strict=True))
+        centre, scale = zip(*map(centre_and_scale, values.T), strict=True)
+        return Quantities(column, centre, scale)
 
     def read(self, source: Source) -> Array:
         """A row of numbers for each sample, NaN where there is none."""

@@ -38,7 +38,7 @@ def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], Non
     y = model.for_network(truth)
     y = y if isinstance(target, Classes) else y.reshape(1, *network.output_shape)
     labels = list(target.labels) if isinstance(target, Classes) else None
-    return network.trace(x, y, classes=labels, features=model.features, title=title)
+    return network.trace(x, y, classes=labels, features=model.features, title=title, training=False)
 
 
 def _truth(model: Model, source: Source, sample: int) -> Array | None:

@@ -129,9 +129,10 @@ class Job:
             how = "the decay is cross-validated"
         self.say(f"Training: {plan.flags()} (AdamW, one cycle; {how})")
 
+        name = os.path.basename(data.train.name)  # a model is passed around; its path is private
         seen = fingerprint(data.train.x)
         run = fingerprint([seen, y, rows, plan, choices.seed])
-        model.record = Record(data.train.name, seen, run, plan.layers, plan.flags(), len(rows))
+        model.record = Record(name, seen, run, plan.layers, plan.flags(), len(rows))
         if finished := ranks.agree(None if ranks.rank else self._finished(run)):
             model = finished
         else:
@@ -170,8 +171,9 @@ class Job:
     ) -> History:
         watched = self.progress is None and validation and not sys.stderr.isatty()
         return model.network.fit(
-            x[rows],
-            y[rows],
+            x,
+            y,
+            rows=rows,
             **plan.fit_options(),
             validation=validation,
             # The rate falls until the last epoch, so the run is never cut short.
@@ -179,7 +181,8 @@ class Job:
             callback=_log(self.say, plan.epochs)
             if watched and "ipykernel" not in sys.modules
             else None,
-            threads=self.choices.threads,
+            # Where it is enough, one thread reuses the code that the rehearsal compiled.
+            threads=self.choices.threads or (1 if not validation and plan.is_light else None),
             progress=self.progress,
             checkpoint=None if self.out is None else Checkpoint(self.out, model.extra()),
             resume=self.resume,

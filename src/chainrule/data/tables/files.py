@@ -9,7 +9,6 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterable
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from ...compiler import allowed_cores
 from ..reading import DataError, Reading, counted, listed, suggestion
 from . import layout
+from .spellings import tidy
 from .table import MAX_COLUMNS, Table, literal
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _sheet_as_text(path: Path, table: Table) -> io.TextIOBase:
                     f"{path}: no sheet is called {wanted!r}; {suggestion(wanted, names)}"
                 )
             names = [wanted]
-        sheets = [book.get_sheet_by_name(name) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise DataError(f"{path}: the spreadsheet cannot be read ({_first_line(error)})") from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
@@ -125,11 +125,11 @@ def _cell_texts(row: Iterable[object]) -> list[str]:
 
 def _load_text(table: Table, text: io.TextIOBase, separator: str | None = None) -> None:
     try:
-        lines = [line.lstrip("\ufeff") for line in islice(text, layout.HEAD_ROWS)]
+        lines = layout.head(text)
         separator = separator or layout.separator(lines)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-        rows = [(row, reader.line_num) for row in reader]
-        if not any(layout.tidy(cell) for row, _ in rows for cell in row):
+        table.doubts_points = separator == ";"
+        rows = layout.cut(lines, separator)
+        if not any(tidy(cell) for row, _ in rows for cell in row):
             raise DataError(f"{table.name}: the file is empty")
         names, start = layout.header([row for row, _ in rows])
         width = max(len(names), min((len(row) for row, _ in rows[start:] if row[1:]), default=0))
@@ -154,6 +154,7 @@ def _load_text(table: Table, text: io.TextIOBase, separator: str | None = None) 
     if width > len(names) and _has_values(table.database, width - 1):  # as R's write.table has it
         names = [""] * (width - len(names)) + names
     table.settle(names + [""] * (width - len(names)))
+    table.drop_total()
 
 
 def _load_body(table: Table, body: Path, separator: str, width: int, above: int) -> None:
@@ -173,6 +174,7 @@ def _load_body(table: Table, body: Path, separator: str, width: int, above: int)
             raise
         found = re.search(r"Found: (\d+)", str(error))
         cause = f"has more cells than the header's {width}" if found else "has a stray quote"
+        cause = "is longer than 2 MB" if "Maximum line size" in str(error) else cause
         raise DataError(f"{table.name}: line {int(line[1]) + above} {cause}") from None
 
 

@@ -8,25 +8,47 @@ from __future__ import annotations
 
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from .spellings import LOOKS_LIKE_DATE, MISSING, readings, tidy
 
-HEAD_ROWS = 200
+HEAD_ROWS, HEAD_SIZE = 200, 200_000
 SEPARATORS = ("\t", ";", "|", ",", " ")  # in a tie, the one least likely to occur inside a cell
+
+
+def head(text: Iterable[str]) -> list[str]:
+    """The first lines: fewer of them if they are long."""
+    lines, size = [], 0
+    for line in islice(text, HEAD_ROWS):
+        lines.append(line.lstrip("\ufeff"))
+        if (size := size + len(line)) > HEAD_SIZE and len(lines) >= HEAD_ROWS // 10:
+            break
+    return lines
+
+
+def cut(lines: Sequence[str], separator: str) -> list[tuple[list[str], int]]:
+    """Each row's cells, and the number of the line on which it ends."""
+    before = csv.field_size_limit(2**31 - 1)
+    try:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+        return [(row, reader.line_num) for row in reader]
+    finally:
+        csv.field_size_limit(before)
 
 
 def separator(lines: Sequence[str]) -> str:
     """The one that cuts the most lines into the same number of cells."""
 
     def votes(candidate: str) -> float:
-        rows = [row for row in csv.reader(lines, delimiter=candidate) if row]
+        rows = [row for row, _ in cut(lines, candidate) if row]
         if candidate == " " and not any(readings(cell) for row in rows[:9] for cell in row):
             return 0  # one column of words
         agreeing = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
         return agreeing / (4 if candidate == " " else 1)
 
-    return max(SEPARATORS, key=votes) if any(map(votes, SEPARATORS)) else ","
+    found = {mark: votes(mark) for mark in SEPARATORS if any(mark in line for line in lines)}
+    return max(found, key=found.__getitem__) if any(found.values()) else ","
 
 
 def header(rows: Sequence[Sequence[str]]) -> tuple[list[str], int]:

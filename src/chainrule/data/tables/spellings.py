@@ -9,7 +9,11 @@ from collections.abc import Iterable
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat", "\\n"})
 # These can be real categories, so they are missing only among numbers and dates.
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", "unknown", "n.a.", "-", "--", "–", "—", "."}
+MISSING_NUMBER = MISSING | {
+    "none", "nil", "missing", "unknown", "n.a.", "-", "--", "–", "—", ".",
+    "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+}  # fmt: skip
+TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
 _NUMBER = {
     mark: re.compile(
@@ -64,6 +68,8 @@ def readings(text: str) -> dict[str, float]:
     scale = 1
     if text.startswith("(") and text.endswith(")"):  # accountants' minus
         text, scale = text[1:-1], -1
+    elif text.endswith("-") and text[:1].isdigit():  # and that of their software
+        text, scale = text[:-1], -1
     if text.endswith("%"):
         text, scale = text[:-1].rstrip(), scale * 100
     if len(text) > 400:
@@ -75,14 +81,14 @@ def readings(text: str) -> dict[str, float]:
     }
 
 
-def as_number(text: str, mark: str | None) -> float | None:
+def as_number(text: str, mark: str | None, doubts_points: bool = False) -> float | None:
     """NaN if it is missing, and None if it is no number. ``mark`` is the table's decimal mark."""
     if text.lower() in MISSING_NUMBER:
         return math.nan
     found = readings(text)
     if len(set(found.values())) < 2:
         return next(iter(found.values()), None)
-    if mark is None and "," in text:
+    if mark is None and ("," in text or doubts_points):
         raise AmbiguousNumber
     return found[mark or "."]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ import numpy as np
 from ..reading import Array, DataError, Reading, listed, suggestion
 from . import spellings
 from .levels import Levels
-from .spellings import MISSING, MISSING_NUMBER, AmbiguousNumber, name_key, tidy
+from .spellings import MISSING, MISSING_NUMBER, TOTALS, AmbiguousNumber, folded, name_key, tidy
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -34,12 +35,14 @@ class Table:
         self.name, self.database, self.reading = name, database, reading
         self.notes: list[str] = []
         self.mark: str | None = None
+        self.doubts_points = False  # where semicolons separate cells, 1.234 may be over a thousand
         self._plain: dict[int, Array | None] = {}
 
     def settle(self, names: Sequence[str], types: Sequence[str] = ()) -> None:
         """Call this once ``cells`` is loaded, with what ``stored_as`` is to say of each column."""
         self.names = [tidy(name) or f"column{place + 1}" for place, name in enumerate(names)]
-        self.unnamed = {self.names[place] for place, name in enumerate(names) if not tidy(name)}
+        # pandas and R write their row names as a first column with no name.
+        self.index = self.names[0] if any(names) and not tidy(names[0]) else None
         self._places = {name: place for place, name in enumerate(self.names)}
         self._types = dict(enumerate(types))
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
@@ -51,6 +54,21 @@ class Table:
         sample = self.database.execute(query).fetchall()
         texts = (cell for row in sample for cell in row if isinstance(cell, str))
         self.mark = self.reading.decimal or spellings.decimal_mark(texts) or self.mark
+
+    def drop_total(self) -> None:
+        """A last row that is called a total, and does add up a column, is no sample."""
+        where = "FROM cells WHERE rowid = (SELECT max(rowid) FROM cells)"
+        (last,) = self.database.execute(where).fetchall()
+        if len(self) < 3 or not any(folded(str(cell)).rstrip(":") in TOTALS for cell in last):
+            return
+        for name in self.names:
+            with suppress(DataError):
+                *above, total = self.numbers(name)
+                if total and np.isclose(np.nansum(above), total, rtol=1e-3, atol=0):
+                    self.database.execute(f"DELETE {where}")
+                    self._rows, self._plain = self._rows - 1, {}
+                    self.notes.append("passed over the last row, which holds totals")
+                    return
 
     def __len__(self) -> int:
         return int(self._rows)
@@ -106,9 +124,9 @@ class Table:
         mark = self.reading.decimal or spellings.decimal_mark(levels.texts) or self.mark
         for level, text in enumerate(levels.texts):
             try:
-                found.append(number := spellings.as_number(text, mark))
+                found.append(number := spellings.as_number(text, mark, self.doubts_points))
             except AmbiguousNumber:
-                problem = "where the comma may mark decimals or thousands; say which with "
+                problem = "whose mark may be for decimals or thousands; give the decimal mark: "
                 raise self.fault(
                     name, levels, level, problem + "--decimal , or --decimal ."
                 ) from None
@@ -131,26 +149,32 @@ class Table:
     def _plain_numbers(self, place: int) -> Array | None:
         """The quick way, for columns that hold only bare numbers. Neighbours are read with it."""
         if place not in self._plain:
-            width = max(1, min(256, _CELLS_AT_ONCE // len(self)))
-            places = range(len(self.names))[place // width * width :][:width]
-            query = f"SELECT {', '.join(map(self._cast, places))} FROM cells"
-            columns = [np.asarray(c) for c in self.database.execute(query).fetchnumpy().values()]
+            width, typed = max(1, min(256, _CELLS_AT_ONCE // len(self))), self._is_typed(place)
+            near = range(len(self.names))[place // width * width :][:width]
+            places = [at for at in near if self._is_typed(at) == typed]
+            # As one long column: DuckDB plans an expression for each of many columns slowly.
+            cells = ", ".join(f"c{at}{'::DOUBLE' * typed}" for at in places)
+            number = "coalesce(cell, 'nan'::DOUBLE)" if typed else self._cast("cell")
+            query = f"SELECT {number} AS number FROM (SELECT unnest([{cells}]) AS cell FROM cells)"
+            block = np.asarray(self.database.execute(query).fetchnumpy()["number"])
             if len(self._plain) * len(self) > 4 * _CELLS_AT_ONCE:
                 self._plain = {}
-            for at, values in zip(places, columns, strict=True):
+            for at, values in zip(places, block.reshape(len(self), -1).T.copy(), strict=True):
                 self._plain[at] = None if (np.abs(values) > LARGEST).any() else values
         return self._plain[place]
 
-    def _cast(self, place: int) -> str:
+    def _is_typed(self, place: int) -> bool:
+        return self._types.get(place) == "number"
+
+    def _cast(self, cell: str) -> str:
         """SQL for a cell's number: NaN if it is missing, and infinity if it needs a closer look."""
-        cell = f"c{place}"
-        if self._types.get(place) == "number":
-            return f"coalesce({cell}::DOUBLE, 'nan'::DOUBLE) AS {cell}"
         text = f"replace({cell}, '_', 'x')"  # DuckDB would read 1_000
         if self.mark == ",":
             text = f"replace(replace({text}, '.', 'x'), ',', '.')"
+        elif self.doubts_points and self.mark is None:
+            text = f"replace({text}, '.', 'x')"
         otherwise = f"if({_missing(cell)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
-        return f"coalesce(TRY_CAST({text} AS DOUBLE), {otherwise}) AS {cell}"
+        return f"coalesce(TRY_CAST({text} AS DOUBLE), {otherwise})"
 
     def dates(self, name: str, usual_order: str | None = None) -> tuple[Array, str | None]:
         """Seconds since 1970, NaN where missing; and the order of day and month, if it mattered."""

@@ -37,6 +37,19 @@ class Axis:
         return [(self(n * self.step), f"{n * self.step:,.7g}") for n in counts]
 
 
+class LogAxis(Axis):
+    def __init__(self, values: Array, start: int, end: int) -> None:
+        super().__init__(np.log10(values), start, end)
+
+    def __call__(self, value: float) -> float:
+        return super().__call__(math.log10(value))
+
+    def ticks(self) -> list[tuple[float, str]]:
+        powers = range(math.floor(self.low), math.ceil(self.high), math.ceil(self.step))
+        values = (n * 10.0**p for p in powers for n in ((1, 2, 5) if self.step < 1 else (1,)))
+        return [(self(v), f"{v:g}") for v in values if self.low <= math.log10(v) <= self.high]
+
+
 def _chart(x: Axis, y: Axis, x_name: str, y_name: str, *marks: Markup) -> Markup:
     frame = [
         tag("text", x_name, x=(LEFT + RIGHT) / 2, y=HEIGHT - 5, text_anchor="middle"),
@@ -56,7 +69,8 @@ def curves(name: str, series: Mapping[str, Sequence[float]], kept: int | None) -
     """A line for each of ``series``, whose keys are also classes of the style sheet."""
     epochs = max(map(len, series.values()))
     x = Axis(np.array([1, epochs]), LEFT, RIGHT, whole=True)
-    y = Axis(np.concatenate(list(series.values())), BOTTOM, TOP)
+    every = np.concatenate(list(series.values()))
+    y = (LogAxis if every.max() > 10 * every.min() > 0 else Axis)(every, BOTTOM, TOP)
     marks = [tag("line", x1=x(kept), x2=x(kept), y1=TOP, y2=BOTTOM, class_="guide")] if kept else []
     for key, values in series.items():
         places = list(enumerate(values, 1))[:: 1 + epochs // MOST_POINTS]

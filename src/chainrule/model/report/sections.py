@@ -117,9 +117,7 @@ def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
 
     if not len(order):
         return section("The worst mistakes", "There were none.")
-    lead = (
-        "Wrong labels often show up here. To look into one: chainrule explain MODEL DATA --sample N"
-    )
+    lead = "Wrong labels often show up here. chainrule explain takes a sample's number."
     if not _has_images(model):
         return section(
             "The worst mistakes", lead, table(["", "true", "predicted"], map(told, order[:WORST]))
@@ -176,4 +174,4 @@ def _has_images(model: Model) -> bool:
 
 def _shown(x: Array) -> Array:
     low, high = (0, 255) if x.dtype == np.uint8 else (float(x.min()), float(x.max()))
-    return (x.astype(float) - low) / (high - low or 1)
+    return np.asarray((x.astype(float) - low) / (high - low or 1))
