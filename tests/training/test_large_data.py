@@ -123,7 +123,7 @@ def test_memory_stays_flat_over_many_networks_and_predictions():
         for seed in range(rounds):
             net = classifier(seed)
             net.fit(x, y, optimizer=cr.Adam(1e-3 * (1 + seed)))
-            net.predict(x[:1]), net.predict(x), kept.predict(x[: 1 + seed])
+            net.predict(x[:1]), net.predict(x), kept.predict(x[: 1 + 9 * (seed % 5)])
         gc.collect()
         return len(gc.get_objects())
 
