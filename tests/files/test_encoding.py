@@ -1,9 +1,11 @@
 """What is made of each column and target, and how rows are split."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
-from support.own_files import orchard, prepared, write_csv
+from support.own_files import orchard, prepared, write_csv, write_stripes
 
 import chainrule as cr
 from chainrule.data import DataError
@@ -118,6 +120,19 @@ def test_the_group_column_splits_and_is_no_input():
     data = prepared(frame, "y", group="patient")
     assert data.inputs.features() == ["a"]
     assert frame.patient[data.test.rows].value_counts().tolist() == [10, 10]
+
+
+@pytest.mark.parametrize("kind", ["table", "arrays", "images"])
+def test_a_copy_of_a_training_sample_is_never_a_test_sample(kind, tmp_path):
+    twice = np.tile(NOISE[:40], 2)
+    given = (pd.DataFrame({"a": twice, "y": twice}), "y") if kind == "table" else [(twice, twice)]
+    if kind == "images":
+        given = [write_stripes(tmp_path / "s", 20)]
+        for file in list(given[0].glob("*/*")):
+            shutil.copy(file, file.with_stem(f"copy of {file.stem}"))
+    data = prepared(*given)
+    train, test = ({x.tobytes() for x in part.x[part.rows]} for part in (data.train, data.test))
+    assert (len(train), len(test), train & test) == (32, 8, set())
 
 
 def test_layers_on_one_line():

@@ -112,6 +112,20 @@ def test_a_named_encoding_and_sheet_are_used():
     assert len(read("t.xlsx", Reading(sheet="new"))) == 7
 
 
+def test_a_long_cell_is_read_and_a_wide_table_keeps_its_order():
+    assert len(table(f'a,b\n1,"{"word " * 40_000}"\n2,x\n')) == 2
+    values, names = np.arange(1800).reshape(3, 600), [f"g{n}" for n in range(600)]
+    wide = read(write_csv("t.csv", values.tolist(), names))
+    np.testing.assert_array_equal([wide.numbers(name) for name in names], values.T)
+
+
+def test_a_long_table_keeps_its_order():
+    count = 300_000  # several of DuckDB's row groups, which its threads share
+    long = read(write_csv("t.csv", [(n, f"k{n % 7}") for n in range(count)], ["a", "b"]))
+    np.testing.assert_array_equal(long.numbers("a"), np.arange(count))
+    np.testing.assert_array_equal(long.levels("b").codes, np.arange(count) % 7)
+
+
 def test_a_row_that_is_only_called_total_stays():
     assert len(table("firm,wells\nShell,4\nBP,9\nTotal,7\n")) == 3
 

@@ -15,6 +15,10 @@ class _Parser(ArgumentParser):
         self.exit(2, f"chainrule: error: {message} (see {self.prog} --help)\n")
 
 
+def shape(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split("x")))
+
+
 def parser() -> ArgumentParser:
     top = _Parser(
         prog="chainrule",
@@ -29,6 +33,9 @@ def parser() -> ArgumentParser:
         one.set_defaults(module=module)
         if "model" in operands:
             one.add_argument("model", metavar="MODEL", help="a .safetensors or .onnx file")
+            one.add_argument(
+                "--input-shape", type=shape, metavar="HxWxC", help="if an ONNX file leaves it free"
+            )
         if "data" in operands:
             one.add_argument("data", metavar="DATA", help=_DATA)
             _bare_options(one)

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..data.reading import suggestion
 from ..facade import Network
-from ..model import Model, load
+from ..model import Model
 from ..model.scores import verdict
 from ..network.files import atomic_write
 from ..nn.checks import whole
 from ..nn.layers import Softmax
-from .opening import model_and_data
+from .opening import model_and_data, open_model
 from .paths import check_outputs, new_name
 from .printing import command_line, show, tell
 
@@ -53,7 +53,7 @@ def lesson(arguments: Namespace) -> None:
 
 
 def summary(arguments: Namespace) -> None:
-    found = load(arguments.model)
+    found = open_model(arguments)
     network = _network(found)
     show(found.summary())
     if isinstance(found, Model) and found.scores:
@@ -72,7 +72,7 @@ def summary(arguments: Namespace) -> None:
 def check(arguments: Namespace) -> int:
     from ..explain import check_gradients
 
-    result = check_gradients(_network(load(arguments.model)))
+    result = check_gradients(_network(open_model(arguments)))
     show(result)
     return 0 if result.ok else 1
 

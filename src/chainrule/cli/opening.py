@@ -6,14 +6,21 @@ from argparse import Namespace
 from dataclasses import fields, replace
 
 from ..data import Images, Reading, Source, read
+from ..facade import Network
 from ..model import Model, load
 from ..model.bare import around, usual_pixels, with_softmax
 from ..model.model import is_onnx
 from .printing import tell
 
 
+def open_model(arguments: Namespace) -> Model | Network:
+    if arguments.input_shape and not is_onnx(arguments.model):
+        raise ValueError("--input-shape is only for ONNX files that leave their sizes free")
+    return load(arguments.model, input_shape=arguments.input_shape)
+
+
 def model_and_data(arguments: Namespace) -> tuple[Model, Source]:
-    found = load(arguments.model)
+    found = open_model(arguments)
     reading = Reading(**{field.name: getattr(arguments, field.name) for field in fields(Reading)})
     source = read(arguments.data, reading)
     if isinstance(found, Model):

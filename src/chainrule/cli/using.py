@@ -6,13 +6,13 @@ import sys
 from argparse import Namespace
 
 from ..data import Images
-from ..model import Model, load
+from ..model import Model
 from ..model.findings import findings
 from ..model.model import is_onnx
 from ..model.predictions import csv_pieces
 from ..model.preparing import Part, encode, tell_notes
 from ..network.files import atomic_write
-from .opening import model_and_data
+from .opening import model_and_data, open_model
 from .paths import check_outputs
 from .printing import show, show_json, tell
 
@@ -53,7 +53,7 @@ def export(arguments: Namespace) -> None:
     if not is_onnx(arguments.file):
         raise ValueError(f"{arguments.file}: the name of the file to write must end in .onnx")
     check_outputs([arguments.file], [arguments.model])
-    found = load(arguments.model)
+    found = open_model(arguments)
     found.to_onnx(arguments.file)
     network = found.network if isinstance(found, Model) else found
     shape = ", ".join(map(str, ("batch", *network.input_shape)))

@@ -7,7 +7,9 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from io import BufferedReader
 from pathlib import Path
+from threading import Event
 
 import numpy as np
 
@@ -47,6 +49,15 @@ class Images:
         """An empty label marks an image that is in no class's folder."""
         return [file.partition("/")[0] if "/" in file else "" for file in self.files]
 
+    def checksums(self) -> Array:
+        """A number for each file, which is the same for copies. Most differ by size alone."""
+        sums = np.array([os.path.getsize(self.path(row)) for row in range(len(self))], np.int64)
+        _, size, counts = np.unique(sums, return_inverse=True, return_counts=True)
+        for row in np.flatnonzero(counts[size] > 1).tolist():
+            with open(self.path(row), "rb", buffering=0) as file:
+                sums[row] = hash(file.read())
+        return sums
+
     def usual_shape(self, longest: int, enlarge: bool = False) -> tuple[int, int, int]:
         """The median size, cut down to ``longest`` pixels a side; in colour if any image is."""
         from .decoding import natural_shape, own_limit
@@ -62,7 +73,7 @@ class Images:
 
     def pixels(self, shape: Sequence[int]) -> Array:
         """Every image at ``(height, width, channels)``, as bytes, decoded on all cores."""
-        from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import ThreadPoolExecutor, as_completed
 
         from .decoding import decode, own_limit
 
@@ -71,31 +82,41 @@ class Images:
         result, cores = np.empty((len(self), *shape), np.uint8), allowed_cores()
         flat = result.reshape(len(self), -1)
         in_processes = cores > 1 and len(self) >= WORTH_PROCESSES and bool(sys.executable)
+        stopped = Event()
 
         def fill(rows: range) -> None:
-            done = self._decode_apart(rows, result) if in_processes else 0
-            for row in rows[done:]:  # where a worker stopped, this raises the reason
-                flat[row] = np.frombuffer(decode(self.path(row), shape), np.uint8)
+            done = self._decode_apart(rows, result, stopped) if in_processes else 0
+            for row in rows[done:]:  # where a worker gave up, this raises the reason
+                if not stopped.is_set():
+                    flat[row] = np.frombuffer(decode(self.path(row), shape), np.uint8)
 
-        size = min(-(-len(self) // cores), 10_000) if in_processes else 16
+        size = -(-len(self) // cores) if in_processes else 16
         pieces = [range(len(self))[start : start + size] for start in range(0, len(self), size)]
         with own_limit(), ThreadPoolExecutor(cores) as pool:
-            list(pool.map(fill, pieces))
+            try:
+                for piece in as_completed([pool.submit(fill, rows) for rows in pieces]):
+                    piece.result()
+            finally:  # so that a broken file or Ctrl-C does not wait for the rest
+                stopped.set()
         return result
 
-    def _decode_apart(self, rows: range, result: Array) -> int:
+    def _decode_apart(self, rows: range, result: Array, stopped: Event) -> int:
         """Have another process fill these rows, and return how many of them it did."""
         from subprocess import DEVNULL, PIPE, Popen
 
         from . import decoding
 
-        command = [sys.executable, "-P", decoding.__file__]
+        command, done = [sys.executable, "-P", decoding.__file__], 0
         with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as worker:
-            assert worker.stdin and worker.stdout
+            assert worker.stdin and isinstance(worker.stdout, BufferedReader)
             worker.stdin.write(json.dumps([list(map(self.path, rows)), result.shape[1:]]).encode())
             worker.stdin.close()
-            room = result[rows.start : rows.stop].reshape(-1).data
-            return int(worker.stdout.readinto(room) // result[0].size)  # type: ignore[attr-defined]
+            for row in rows:
+                if stopped.is_set() or worker.stdout.readinto(result[row].data) < result[row].size:
+                    break
+                done += 1
+            worker.kill()
+        return done
 
 
 def is_image_file(name: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -159,13 +159,19 @@ class Model:
         return self.summary()
 
 
-def load(path: FilePath) -> Model | Network:
-    """What was saved: a ``Model`` or a ``Network``. No code in the file is ever run."""
+def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model | Network:
+    """What was saved: a ``Model`` or a ``Network``. No code in the file is ever run.
+
+    ``input_shape`` is for an ONNX file that leaves its sizes free.
+    """
     extra: Mapping[str, Any]
     if is_onnx(path):
         from ..onnx import read_metadata
 
-        network, text = from_onnx(path), read_metadata(path).get(ONNX_KEY, "{}")
+        network, text = (
+            from_onnx(path, input_shape=input_shape),
+            read_metadata(path).get(ONNX_KEY, "{}"),
+        )
         with blamed_on(path):
             extra = dict(json.loads(text))
     else:

@@ -15,7 +15,7 @@ from . import targets
 from .choices import Choices
 from .inputs import ArrayInputs, Inputs, TableInputs
 from .splitting import Splitter
-from .survey import Survey
+from .survey import FEW, Survey
 from .targets import Classes, Quantities, Target
 
 LEAST_SAMPLES = 4
@@ -88,7 +88,10 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
             f"{source.name}: {counted(len(rows), 'sample')} cannot train and test a model"
         )
 
-    splitter = Splitter(choices.seed, truth if classes else None, _groups(source, choices.group))
+    groups = _groups(source, choices.group)
+    if groups is None and ("test" not in parts or isinstance(source, Table)):
+        groups = _copies(source, rows)
+    splitter = Splitter(choices.seed, truth if classes else None, groups)
     held = rows[:0]
     if "test" not in parts:
         if not splitter.can_split(rows):
@@ -148,6 +151,21 @@ def _groups(source: Source, column: str | None) -> Array | None:
         return None
     levels = source.levels(source.column(column))
     return levels.spread(match_levels(levels.texts, list(spelling_groups(levels))), -1)
+
+
+def _copies(source: Source, rows: Array) -> Array | None:
+    """Groups of identical samples, since a copy of a training sample is no test.
+
+    Where most samples repeat, as with a few categories, new ones will too, so there are no groups.
+    """
+    _, first, which = np.unique(source.checksums()[rows], return_index=True, return_inverse=True)
+    if not max(FEW, len(rows) // 3) < len(first) < len(rows):
+        return None
+    copies = counted(len(rows) - len(first), "exact duplicate")
+    source.notes.append(f"{copies}; each stays on the same side of a split as its original")
+    groups = np.zeros(len(source), np.int64)
+    groups[rows] = first[which]
+    return groups
 
 
 def _learn_inputs(

@@ -50,15 +50,25 @@ class Table:
         ((self._rows,),) = self.database.execute("SELECT count(*) FROM cells").fetchall()
         if not self._rows:
             raise DataError(f"{self.name}: there are no rows below the header")
-        query = f"FROM cells LIMIT {max(5, _SAMPLED_CELLS // len(names))}"
+        query = (
+            f"SELECT {self._columns(1000)} FROM cells LIMIT {max(5, _SAMPLED_CELLS // len(names))}"
+        )
         sample = self.database.execute(query).fetchall()
         texts = (cell for row in sample for cell in row if isinstance(cell, str))
         self.mark = self.reading.decimal or spellings.decimal_mark(texts) or self.mark
 
+    def _columns(self, most: int) -> str:
+        return ", ".join(f"c{place}" for place in range(min(most, len(self.names))))
+
+    def checksums(self) -> Array:
+        """A number for each row, which is the same for copies."""
+        query = f"SELECT hash(concat_ws(',', {self._columns(1000)})) AS checksum FROM cells"
+        return np.asarray(self.database.execute(query).fetchnumpy()["checksum"])
+
     def drop_total(self) -> None:
         """A last row that is called a total, and does add up a column, is no sample."""
         where = "FROM cells WHERE rowid = (SELECT max(rowid) FROM cells)"
-        (last,) = self.database.execute(where).fetchall()
+        (last,) = self.database.execute(f"SELECT {self._columns(8)} {where}").fetchall()
         if len(self) < 3 or not any(folded(str(cell)).rstrip(":") in TOTALS for cell in last):
             return
         for name in self.names:
