@@ -10,7 +10,7 @@ from support.programs import training_plan
 from support.truth import evaluated_gradients, relative_error
 
 import chainrule as cr
-from chainrule.compiler import executable
+from chainrule.compiler import executable, planning
 from chainrule.compiler.planning.bounds import OutOfBounds, prove_in_bounds
 from chainrule.compiler.planning.tasks import Nest
 from chainrule.compiler.target import target
@@ -67,3 +67,19 @@ def test_with_tiny_caches_small_networks_are_blocked_like_large_ones(seed, monke
     case = random_case(seed, "float64", batch=(5, 70, 400)[seed % 3])
     _, found = case.net.gradients(case.x, case.y, threads=1 + seed % 4)
     assert relative_error(found, evaluated_gradients(case.net, case.x, case.y)[1]) < 1e-12
+
+
+@pytest.mark.parametrize("between", [cr.ReLU(), cr.Dropout(0.4), cr.MaxPool2D(2), cr.LeakyReLU()])
+def test_recomputing_saves_memory_and_changes_no_step(between, monkeypatch):
+    block = [cr.Conv2D(16, 3, padding="same"), cr.BatchNorm(), cr.ReLU(), between]
+    rng, runs = np.random.default_rng(0), []
+    x, y = rng.normal(size=(32, 12, 12, 2)), rng.normal(size=(32, 16))
+    for threshold in (10**9, 0):
+        monkeypatch.setattr(planning, "WORTH_RECOMPUTING", threshold)
+        executable._compile.cache_clear()
+        net = cr.Network([*block * 2, cr.GlobalAvgPool()], x.shape[1:], dtype="float64")
+        net.fit(x, y, epochs=3, optimizer=cr.SGD(0.1), threads=2)
+        runs.append((dict(net.parameters), training_plan(net, x, y, 32, 2).memory.sizes["shared"]))
+    (kept, more), (recomputed, less) = runs
+    assert relative_error(recomputed, kept) < 1e-12
+    assert less < more

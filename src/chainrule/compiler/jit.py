@@ -20,40 +20,41 @@ class MachineCode:
     def __init__(self, text: str, target: Target) -> None:
         if not can_run(target):
             raise RuntimeError(f"{TARGET_VARIABLE} asks for instructions that this processor lacks")
-        # In a context of its own, a module's types and constants are freed with it.
-        self._context = llvm.create_context()
-        module = _parse(text, target, self._context)
-        self._engine = llvm.create_mcjit_compiler(module, _machine(target))
+        # Only the finished code is kept: the engine starts from an empty module.
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(assemble(text, target)))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("run")
         self.run = _ENTRY(self.address)
 
-    def __del__(self) -> None:
-        if engine := getattr(self, "_engine", None):
-            engine.close()  # before its context
-
 
 def assemble(text: str, target: Target, as_text: bool = False) -> bytes:
     """An object file, or its assembly listing, for any target: it need not be this processor."""
-    module, machine = _parse(text, target, llvm.create_context()), _machine(target)
-    return machine.emit_assembly(module).encode() if as_text else bytes(machine.emit_object(module))
-
-
-def _parse(text: str, target: Target, context: Any) -> Any:
-    module = llvm.parse_assembly(text, context)
-    module.triple = target.triple
-    module.verify()
-    return module
+    # In a context of its own, a module's types and constants are freed with it.
+    with (
+        llvm.create_context() as context,
+        llvm.parse_assembly(text, context) as module,
+        _machine(target) as machine,
+    ):
+        module.triple = target.triple
+        module.verify()
+        return bytes(
+            machine.emit_assembly(module).encode() if as_text else machine.emit_object(module)
+        )
 
 
 def _machine(target: Target) -> Any:
-    _initialize()
+    _initialize(target.triple)
     return llvm.Target.from_triple(target.triple).create_target_machine(
         target.cpu, target.features, opt=2, jit=True
     )
 
 
 @cache
-def _initialize() -> None:
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
+def _initialize(triple: str) -> None:
+    if triple == llvm.get_process_triple():  # the others would take 10 MB
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+    else:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()

@@ -16,12 +16,15 @@ from .layout import Layout, with_room_for_margins
 from .memory import Memory, plan_memory
 from .nests import NestPlanner
 from .phases import Style, schedule
+from .recomputing import recompute
 from .stages import StageBuilder
 from .statements import copy, to_statements
 from .strategy import Strategy, choose_strategy
 from .tasks import Nest, Stage, Task
 
 __all__ = ["Plan", "make_plan"]
+
+WORTH_RECOMPUTING = 4  # for a tensor this many times the size of the cache, over the batch
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,8 @@ def make_plan(
 
     strategy = choose_strategy(statements, batch, threads, cores, target, program.itemsize)
     order = schedule(statements, program, strategy)
+    large = WORTH_RECOMPUTING * target.l2_bytes // (program.itemsize * batch)
+    recompute(order.phases, foreign, large)
     kernels = [[] if p.style is Style.EXCHANGE else fuse(p.statements) for p in order.phases]
 
     statements = [statement for phase in order.phases for statement in phase.statements]
