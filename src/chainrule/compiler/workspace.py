@@ -206,7 +206,7 @@ class Workspace:
             name = self.program.sources[number].tensor.name
             raise ValueError(f"this is not the {name} that was compiled for")
         self._point(first, array)
-        for word, stride in enumerate(array.strides[: 4 if strided else 1], first + 1):
+        for word, stride in enumerate(array.strides[:4], first + 1):
             self.words[word] = stride
 
     def _view(self, buffer: Tensor) -> Array:
