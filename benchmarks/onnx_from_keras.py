@@ -40,7 +40,8 @@ def networks():
     yield "convnet", stack(
         (12, 14, 1), layers.Conv2D(3, 3, activation="relu"), layers.MaxPooling2D(),
         layers.BatchNormalization(), layers.Conv2D(4, 2, padding="same", activation="tanh"),
-        layers.AveragePooling2D(2, padding="same"), layers.Flatten(), layers.Dense(3, "softmax"),
+        layers.LayerNormalization(), layers.AveragePooling2D(2, padding="same"), layers.Dense(2),
+        layers.Flatten(), layers.Dense(3, "softmax"),
     )
     yield "resnet", resnet()
     yield "signal", stack(

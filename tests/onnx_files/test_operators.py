@@ -53,11 +53,14 @@ def test_random_window(seed, tmp_path):
     check(g, tmp_path, first=True)
 
 
+MOVES = ["transpose", "reshape"] * 2 + ["scale", "softmax", "matmul", "norm", "pad", "slice"]
+
+
 def random_move(g, y, shape):
     """One operator that cares where the values are, or that moves them."""
     rng, rank = g.rng, len(shape)
     axis = int(rng.integers(rank))
-    match pick(rng, ["transpose", "reshape"] * 2 + ["scale", "softmax", "matmul", "norm", "pad"]):
+    match pick(rng, MOVES):
         case "transpose":
             order = rng.permutation(rank)
             return g.Transpose(y, perm=[0, *(order + 1).tolist()]), [shape[n] for n in order]
@@ -73,6 +76,11 @@ def random_move(g, y, shape):
             return operator(y, constant), shape
         case "softmax":
             return pick(rng, [g.Softmax, g.LogSoftmax])(y, axis=1 + axis), shape
+        case "slice":
+            start, end, step = pick(rng, [(0, 99, 2), (-2, 99, 1), (99, -99, -1), (-1, -99, -2)])
+            left = len(range(shape[axis])[start:end:step])
+            y = g.Slice(y, [start], [end], [axis - rank], [step])
+            return y, [*shape[:axis], left, *shape[axis + 1 :]]
         case "matmul":
             return g.MatMul(y, g.random(shape[-1], 4)), [*shape[:-1], 4]
         case "norm" if prod(shape[axis:]) > 5 and rng.random() < 0.5:
@@ -154,6 +162,35 @@ def test_layer_norm_written_as_arithmetic(axes, tmp_path):
     assert cr.LayerNorm(0.01) in check(g, tmp_path).layers
 
 
+def test_statistics_that_are_really_moved_make_no_layer_norm(tmp_path):
+    g = Sketch(3, 3, 4, opset=13)
+    centred = g.Sub(g.x, g.Transpose(g.ReduceMean(g.x, axes=[3]), perm=[0, 2, 1, 3]))
+    g.Div(centred, g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), axes=[3]), 0.01)))
+    with pytest.raises(cr.ModelFileError, match="moved to other axes"):
+        cr.from_onnx(g.save(tmp_path))
+
+
+def test_values_that_are_moved_make_no_layer_norm(tmp_path):
+    g = Sketch(2, 3, 3)
+    centred = g.Sub(g.x, g.ReduceMean(g.x, [2, 3]))
+    spread = g.Sqrt(g.Add(g.ReduceMean(g.Pow(centred, 2.0), [2, 3]), 0.01))
+    g.Div(centred, spread)
+    assert "LayerNorm" in names(check(g, tmp_path, channels_first=False))
+    g.Div(g.Transpose(centred, perm=[0, 1, 3, 2]), spread)
+    with pytest.raises(cr.ModelFileError, match="broadcasting"):
+        cr.from_onnx(g.save(tmp_path))
+
+
+def test_a_shortcut_of_every_second_pixel_and_channels_of_zeros(tmp_path):
+    g = Sketch(2, 6, 5)
+    y = g.Relu(g.Conv(g.x, g.random(2, 2, 1, 1)))
+    skip = g.Pad(g.Slice(y, [0, 0], [99, 99], [2, 3], [2, 2]), [0, 1, 0, 0] * 2)
+    g.Add(g.Conv(y, g.random(4, 2, 3, 3), pads=[1] * 4, strides=[2, 2]), skip)
+    net, x = check(g, tmp_path, first=True), g.random(3, 6, 5, 2)
+    assert relative_error(net.predict(x), evaluated_output(net, x)) < 1e-5
+    assert cr.check_gradients(net).ok
+
+
 def test_a_scale_is_not_folded_into_weights_that_a_shortcut_reads_too(tmp_path):
     g = Sketch(3)
     z = g.MatMul(g.x, g.random(3, 4))
@@ -209,8 +246,24 @@ def test_float64_stays_float64(tmp_path):
 def test_bytes_that_are_cast(tmp_path):
     g = Sketch(4, 5, 3, dtype=np.uint8)
     image = g.Cast(g.Transpose(g.x, perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
-    g.Flatten(g.Conv(g.Div(image, 255.0), g.random(2, 3, 2, 2)))
+    g.Flatten(g.Conv(g.Div(image, g.CastLike(255, image)), g.random(2, 3, 2, 2)))
     check(g, tmp_path)
+
+
+def test_repeating_by_expand(tmp_path):
+    g = Sketch(5, 6, 2)
+    sizes = g.Concat(g.Shape(g.x, end=1), [-1, 3, -1, -1], axis=0)
+    ones = g.Expand(1, g.Shape(sizes))
+    y = g.Expand(g.Unsqueeze(g.x, [2]), g.Where(g.Equal(sizes, g.Neg(ones)), ones, sizes))
+    g.Reshape(y, [0, 15, 6, 2])
+    assert check(g, tmp_path).layers == (cr.Upsample2D((3, 1)),)
+
+
+def test_a_shape_that_is_cast_to_floats_divides_as_floats(tmp_path):
+    g = Sketch(5)
+    width = g.Gather(g.Cast(g.Shape(g.x), to=TensorProto.FLOAT), 1)
+    g.Mul(g.x, g.Div(width, 2.0))
+    assert check(g, tmp_path).layers == (cr.Rescale(2.5),)
 
 
 def test_resize_by_sizes_with_channels_last(tmp_path):

@@ -23,7 +23,7 @@ UNSUPPORTED = {
     "operators ConvTranspose, LRN are not": lambda g: g.LRN(g.ConvTranspose(g.x, K), size=1),
     "operator com.example.Relu is not": lambda g: g.Relu(g.x, domain="com.example"),
     "Concat node 'v0'": lambda g: g.Concat(g.x, g.x, axis=1),
-    "Slice node 'v0'": lambda g: g.Slice(g.x, [0], [1], [1]),
+    "Slice node 'v0': it works along the batch": lambda g: g.Slice(g.x, [0], [1], [0]),
     "Mul node 'v1': of two branches": lambda g: g.Mul(g.Conv(g.x, K), g.x),
     "Add node 'v1': broadcasting": lambda g: g.Add(g.GlobalAveragePool(g.x), g.x),
     "MatMul node 'v0': its input 2 must be a constant": lambda g: g.MatMul(g.x, g.x),

@@ -72,4 +72,7 @@ def test_examples_on_constants(examples):
             assert (answer.shape, answer.dtype) == (wanted.shape, wanted.dtype), name
             assert np.allclose(answer, wanted, equal_nan=True), name
             passed.add(proto.op_type)
-    assert passed >= constants.OPERATORS.keys() - {"Cast"}  # whose examples are not arrays
+    assert passed >= constants.OPERATORS.keys() - {
+        "Cast",
+        "CastLike",
+    }  # whose examples are not arrays

@@ -84,6 +84,26 @@ class ZeroPad(Layer):
         )
 
 
+@dataclass(frozen=True)
+class Slice(Layer):
+    """Only the ``places`` that are given for each axis."""
+
+    places: tuple[range, ...]
+
+    @property
+    def written_as(self) -> str:
+        return f"Slice({', '.join(f'{p.start}:{p.stop}:{p.step}' for p in self.places)})"
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        return scope.define(
+            "S",
+            tuple(map(len, self.places)),
+            lambda *at: x[
+                tuple(p.step * i + p.start for i, p in zip(at, self.places, strict=True))
+            ],
+        )
+
+
 def inverse(order: Shape) -> Shape:
     """The order of axes that undoes this one."""
     return tuple(map(order.index, range(len(order))))

@@ -11,15 +11,22 @@ from onnx import helper
 
 from ...compiler import Array
 from .file import TYPES, type_name
-from .node import BATCH, Node, Operator
+from .node import USES_BATCH, Batch, Node, Operator
+
+LONGEST_SHAPE = 64
 
 
 def evaluate(node: Node) -> Array:
     with np.errstate(all="ignore"):
         result = np.asarray(OPERATORS[node.operator](node))
-    if result.dtype == object and not any(value is BATCH for value in result.flat):
-        return result.astype(np.int64)
-    return result
+    if result.dtype != object:
+        return result
+    sizes = [value for value in result.flat[:LONGEST_SHAPE] if not isinstance(value, Batch)]
+    if result.size > LONGEST_SHAPE or any(abs(size) >= 2**63 for size in sizes):
+        raise ValueError(USES_BATCH)
+    if len(sizes) < result.size:
+        return result
+    return result.astype(np.float32 if any(isinstance(n, float) for n in sizes) else np.int64)
 
 
 def _constant(node: Node) -> Array:
@@ -34,7 +41,11 @@ def _cast(node: Node) -> Array:
     array, code = node.array(0), node.attribute("to")
     if code not in TYPES:
         raise ValueError(f"to={type_name(code)} is not supported")
-    return array if array.dtype == object else array.astype(helper.tensor_dtype_to_np_dtype(code))
+    dtype = helper.tensor_dtype_to_np_dtype(code)
+    if array.dtype != object:
+        return array.astype(dtype)
+    cast = [n if isinstance(n, Batch) else np.array(n).astype(dtype).item() for n in array.flat]
+    return np.array(cast, object).reshape(array.shape)
 
 
 def _filled(node: Node, value: Array, shape: tuple[int, ...]) -> Array:
@@ -53,14 +64,14 @@ def _gather(node: Node) -> Array:
     return np.asarray(np.take(data, places, axis))
 
 
-def _slice(node: Node) -> Array:
-    data = node.array(0)
+def slices(node: Node, shape: tuple[int, ...]) -> tuple[slice, ...]:
+    """What a Slice node takes of each axis."""
     starts, ends = node.integers(1, "starts") or [], node.integers(2, "ends") or []
     axes, steps = node.integers(3, "axes"), node.integers(4) or [1] * len(starts)
-    parts = [slice(None)] * data.ndim
+    parts = [slice(None)] * len(shape)
     for axis, start, end, step in zip(axes or range(len(starts)), starts, ends, steps, strict=True):
-        parts[axis] = slice(max(start, -data.shape[axis]), end, step)
-    return data[tuple(parts)]
+        parts[axis] = slice(max(start, -shape[axis]), end, step)
+    return tuple(parts)
 
 
 def _reshape(node: Node) -> Array:
@@ -85,14 +96,26 @@ def _divide(a: Array, b: Array) -> Array:
     return np.asarray((a - np.fmod(a, b)) // b)  # whole numbers are rounded towards zero
 
 
+def _equal(a: Array, b: Array) -> Array:
+    """PyTorch looks for -1 in a shape, and no batch size is that."""
+    if object in (a.dtype, b.dtype) and not (np.all(a == -1) or np.all(b == -1)):
+        raise ValueError(USES_BATCH)
+    return np.asarray(a == b)
+
+
+def _shape(node: Node) -> Array:
+    sizes = node.array(0).shape[node.attribute("start", 0) : node.attribute("end")]
+    return np.array(sizes, np.int64)
+
+
 def _each(function: Callable[..., Any]) -> Operator:
     def operator(node: Node) -> Array:
         arrays = [node.array(place) for place in range(len(node.inputs))]
         node.context.tensors.spend(prod(np.broadcast_shapes(*(a.shape for a in arrays))))
         try:
             return np.asarray(function(*arrays))
-        except TypeError:
-            raise ValueError("it computes with the batch size, which is not supported") from None
+        except (TypeError, AttributeError):  # NumPy's two ways of saying that Batch lacks it
+            raise ValueError(USES_BATCH) from None
 
     return operator
 
@@ -105,10 +128,13 @@ def _axes(node: Node) -> Any:
 OPERATORS: dict[str, Operator] = {
     "Add": _each(np.add),
     "Cast": _cast,
+    "CastLike": lambda node: node.array(0).astype(node.array(1).dtype),
+    "Ceil": _each(np.ceil),
     "Concat": _concat,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "Div": _each(_divide),
+    "Equal": _each(_equal),
     "Expand": lambda node: _filled(node, node.array(0), tuple(node.integers(1) or ())),
     "Floor": _each(np.floor),
     "Gather": _gather,
@@ -119,10 +145,12 @@ OPERATORS: dict[str, Operator] = {
     "Reciprocal": _each(np.reciprocal),
     "ReduceProd": _reduce_prod,
     "Reshape": _reshape,
-    "Slice": _slice,
+    "Shape": _shape,
+    "Slice": lambda node: node.array(0)[slices(node, node.array(0).shape)],
     "Sqrt": _each(np.sqrt),
     "Squeeze": lambda node: node.array(0).squeeze(_axes(node)),
     "Sub": _each(np.subtract),
     "Transpose": lambda node: node.array(0).transpose(node.attribute("perm")),
     "Unsqueeze": lambda node: np.expand_dims(node.array(0), _axes(node)),
+    "Where": _each(np.where),
 }

@@ -17,8 +17,9 @@ from .flow import Chain, Flow
 from .view import View, axis_last
 
 _PRECISIONS: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
-_KEEP_AXES = {*pointwise.OPERATORS, "Cast", "Dropout", "Identity", "Pad", "Resize", "Upsample"}
-_CHANNELS_FIRST = {*windows.OPERATORS, "BatchNormalization"} - {"ReduceMax", "ReduceMean"}
+_KEEP_AXES = {"Cast", "CastLike", "Dropout", "Identity", "Pad", "Resize", "Slice", "Upsample"}
+_KEEP_AXES |= pointwise.OPERATORS.keys()
+_CHANNELS_FIRST = {"BatchNormalization", *(n for n in windows.OPERATORS if "Reduce" not in n)}
 MOST_COLOURS = 4
 
 

@@ -12,19 +12,28 @@ from onnx import NodeProto, TensorProto, helper
 
 from ...compiler import Array
 from .file import Tensors
-from .flow import Flow
+from .flow import MAX_VALUES, Flow
 
 Value: TypeAlias = Flow | Array
 
+USES_BATCH = "it computes with the batch size, which is not supported"
 
+
+@dataclass(frozen=True)
 class Batch:
-    """The batch size, where the file computes with shapes. It can be moved, but not added to."""
+    """A multiple of a free batch size, where the file computes with shapes."""
+
+    times: int = 1
+
+    def __mul__(self, factor: object) -> Batch:
+        if not isinstance(factor, int) or not 0 < self.times * factor <= MAX_VALUES:
+            raise ValueError(USES_BATCH)
+        return Batch(self.times * factor)
+
+    __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        return "batch"
-
-
-BATCH = Batch()
+        return "batch" if self.times == 1 else f"{self.times}·batch"
 
 
 @dataclass(frozen=True)
@@ -104,12 +113,13 @@ class Node:
         if not -rank <= axis < rank:
             raise ValueError(f"there is no axis {axis} among {rank}")
         if axis % rank == 0:
-            raise ValueError("it works along the batch axis, which is not supported")
+            advice = "; try exporting with a batch of 2" * (self.context.batch == 1)
+            raise ValueError(f"it works along the batch axis, which is not supported{advice}")
         return axis % rank
 
     def _definite(self, array: Array) -> Array:
         if array.dtype == object:
-            raise ValueError("it computes with the batch size, which is not supported")
+            raise ValueError(USES_BATCH)
         return array
 
 

@@ -101,6 +101,8 @@ def _normalise(node: Node) -> Flow:
     first, width = axes[0], prod(x.shape[axis] for axis in axes)
     if axes[-1] - first >= len(axes):
         raise ValueError(f"axes={axes} is not supported")
+    if any(mean != node.inputs[1] for mean in node.inputs[2:]):
+        raise ValueError("statistics that are moved to other axes are not supported")
     node.context.tensors.spend(2 * width)
     merged = x.reshaped((*x.shape[:first], width, *x.shape[axes[-1] + 1 :]))
     vectors = [np.full(width, value, node.context.dtype) for value in (1, 0)]

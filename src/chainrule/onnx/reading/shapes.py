@@ -1,4 +1,4 @@
-"""Operators that only move, repeat or pad values."""
+"""Operators that only move, pick, repeat or pad values."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from onnx import TensorProto
 
 from ...compiler import Array
 from ...nn.layers import Dropout, Upsample2D
-from ..layers import ZeroPad
+from ..layers import Slice, ZeroPad
+from .constants import slices
 from .file import type_name
-from .flow import Flow, Step
-from .node import BATCH, Node, Operator, shortest
+from .flow import MAX_VALUES, Flow, Step
+from .node import Batch, Node, Operator, Value, shortest
 from .view import View, axis_last
 from .windows import short
 
@@ -28,20 +29,21 @@ _REPEATING = {
 
 
 def _shape(node: Node) -> Array:
-    sizes = [node.context.batch or BATCH, *node.flow().shape[1:]]
+    rows, *rest = node.rows().shape
+    sizes = [(node.context.batch or Batch()) * rows, *rest]
     sizes = sizes[node.attribute("start", 0) : node.attribute("end")]
-    return np.array(sizes, object if BATCH in sizes else np.int64)
+    return np.array(sizes, object if any(isinstance(size, Batch) for size in sizes) else np.int64)
 
 
 def _reshape(node: Node) -> Flow:
     x, batch, copies = node.rows(), node.context.batch, not node.attribute("allowzero", 0)
     wanted = node.array(1).ravel().tolist()
     mixes = ValueError(f"its shape {wanted[:9]} does not keep the batch on the first axis")
-    if not wanted or BATCH in wanted[1:]:
+    if not wanted or any(isinstance(size, Batch) for size in wanted[1:]):
         raise mixes
     sizes = [x.shape[n] if size == 0 and copies else size for n, size in enumerate(wanted)]
-    if wanted[0] is BATCH:
-        sizes[0] = 1
+    if isinstance(wanted[0], Batch):
+        sizes[0] = wanted[0].times
     elif wanted[0] > 0:
         if not batch or wanted[0] % batch:
             raise mixes
@@ -90,6 +92,14 @@ def _cast(node: Node) -> Flow:
     return node.rows()
 
 
+def _cast_like(node: Node) -> Value:
+    node.ignore("saturate", "round_mode")
+    value, model = node.inputs
+    if not isinstance(model, Flow) and node.array(1).dtype != node.context.dtype:
+        raise ValueError(f"a cast to {node.array(1).dtype} is not supported")
+    return value if isinstance(value, Flow) else node.floats(0)
+
+
 def _dropout(node: Node) -> Flow:
     """It does nothing in prediction, and is kept for further training."""
     node.ignore("seed")
@@ -119,9 +129,30 @@ def _pad(node: Node) -> Flow:
     return x.like(chain, order, tuple(n + sum(m) for n, m in zip(x.shape, margins, strict=True)))
 
 
-def _tile(node: Node) -> Flow:
+def _slice(node: Node) -> Flow:
+    x = node.flow()
+    first, *parts = slices(node, x.shape)
+    whole = range(node.context.batch or MAX_VALUES)
+    if whole[first] != whole:
+        node.axis(0, x.rank)
+    places = [range(1), *(range(n)[part] for n, part in zip(x.shape[1:], parts, strict=True))]
+    order = x.cheapest_order()
+    chain = x.arranged(order).then(Step(Slice(tuple(places[axis] for axis in order[1:]))))
+    return x.like(chain, order, tuple(map(len, places)))
+
+
+def _expand(node: Node) -> Flow:
+    x, wanted = node.flow(), node.array(1).ravel().tolist()
+    rows, *sizes = [1] * (x.rank - len(wanted)) + wanted
+    if len(wanted) > x.rank or rows not in (1, node.context.batch or Batch()):
+        raise ValueError(f"its shape {wanted[:9]} does not keep the batch on the first axis")
+    pairs = zip(sizes, x.shape[1:], strict=True)
+    return _repeated(node, [1, *(1 if size == length else size for size, length in pairs)])
+
+
+def _repeated(node: Node, repeats: list[int]) -> Flow:
     """Keras upsamples by repeating along a new axis of size 1."""
-    x, repeats = node.flow(), node.integers(1) or []
+    x = node.flow()
     if len(repeats) != x.rank:
         raise ValueError(f"it has {len(repeats)} repeats for {x.rank} axes")
     for axis, times in enumerate(repeats):
@@ -167,7 +198,9 @@ def _scales(node: Node, x: Flow) -> list[float]:
     elif node.given(3):
         lengths = [node.context.batch or 1, *x.shape[1:]]
         sizes = zip(axes, node.array(3).tolist(), strict=True)
-        given = [1.0 if size is BATCH else size / lengths[axis] for axis, size in sizes]
+        given = [
+            1.0 if (axis, size) == (0, Batch()) else size / lengths[axis] for axis, size in sizes
+        ]
     else:
         given = node.floats(2 if node.opset >= 11 else 1, len(axes)).tolist()
     for axis, scale in zip(axes, given, strict=True):
@@ -177,15 +210,18 @@ def _scales(node: Node, x: Flow) -> list[float]:
 
 OPERATORS: dict[str, Operator] = {
     "Cast": _cast,
+    "CastLike": _cast_like,
     "Dropout": _dropout,
+    "Expand": _expand,
     "Flatten": _flatten,
     "Identity": Node.rows,
     "Pad": _pad,
     "Reshape": _reshape,
     "Resize": _resize,
     "Shape": _shape,
+    "Slice": _slice,
     "Squeeze": _squeeze,
-    "Tile": _tile,
+    "Tile": lambda node: _repeated(node, node.integers(1) or []),
     "Transpose": _transpose,
     "Unsqueeze": _unsqueeze,
     "Upsample": _resize,

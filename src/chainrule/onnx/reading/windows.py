@@ -158,6 +158,8 @@ def _global_pool(node: Node) -> Flow:
     largest = nn.MaxPool1D if len(extent) == 1 else nn.MaxPool2D
     layer = largest(short(extent)) if "Max" in node.operator else nn.GlobalAvgPool()
     chain = x.arranged((0, *axes, *kept), (*extent, channels)).then(Step(layer))
+    if node.operator == "ReduceSum":
+        chain = chain.then(Step(nn.Rescale(prod(extent))))
     shape = (1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes)
     return Flow(chain, View.plain(tuple(shape)))
 
@@ -170,4 +172,5 @@ OPERATORS: dict[str, Operator] = {
     "MaxPool": _pool,
     "ReduceMax": _global_pool,
     "ReduceMean": _global_pool,
+    "ReduceSum": _global_pool,
 }
