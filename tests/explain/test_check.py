@@ -87,13 +87,39 @@ def test_exact_zeros_neither_hide_a_fault_nor_make_one():
 
 IMAGE, SIGNAL = (6, 6, 2), (8, 2)
 BUILT_IN = [
-    ([cr.Conv2D(4, 3, padding="same"), cr.ReLU(), cr.MaxPool2D(2), cr.Upsample2D(), cr.MaxPool2D(3, 1)], IMAGE, "mae"),
-    ([cr.Conv2D(4, 2, groups=2), cr.BatchNorm(), cr.ReLU(), cr.AvgPool2D(2, padding="same")], IMAGE, "huber"),
-    ([cr.Rescale(2), cr.Residual([cr.Conv2D(2, 1), cr.LeakyReLU()]), cr.GlobalAvgPool()], IMAGE, "mse"),
-    ([cr.MaxPool1D(2), cr.Conv1D(5, 2), cr.LayerNorm(), cr.GELU(), cr.AvgPool1D(2)], SIGNAL, "half_squared_error"),
-    ([cr.Reshape((-1,)), cr.Dense(6), cr.Dropout(0.3), cr.SiLU(), cr.Dense(3), cr.Softmax()], SIGNAL, None),
+    (
+        [
+            cr.Conv2D(4, 3, padding="same"),
+            cr.ReLU(),
+            cr.MaxPool2D(2),
+            cr.Upsample2D(),
+            cr.MaxPool2D(3, 1),
+        ],
+        IMAGE,
+        "mae",
+    ),
+    (
+        [cr.Conv2D(4, 2, groups=2), cr.BatchNorm(), cr.ReLU(), cr.AvgPool2D(2, padding="same")],
+        IMAGE,
+        "huber",
+    ),
+    (
+        [cr.Rescale(2), cr.Residual([cr.Conv2D(2, 1), cr.LeakyReLU()]), cr.GlobalAvgPool()],
+        IMAGE,
+        "mse",
+    ),
+    (
+        [cr.MaxPool1D(2), cr.Conv1D(5, 2), cr.LayerNorm(), cr.GELU(), cr.AvgPool1D(2)],
+        SIGNAL,
+        "half_squared_error",
+    ),
+    (
+        [cr.Reshape((-1,)), cr.Dense(6), cr.Dropout(0.3), cr.SiLU(), cr.Dense(3), cr.Softmax()],
+        SIGNAL,
+        None,
+    ),
     ([cr.Flatten(), cr.Dense(6), cr.Tanh(), cr.Softmax(), cr.Dense(2), cr.Sigmoid()], SIGNAL, None),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("layers", "shape", "loss"), BUILT_IN)
@@ -140,3 +166,16 @@ def test_a_gradient_that_is_not_finite_at_the_given_point_is_reported():
     assert "is not finite" in str(cr.check_gradients(net, [[0.0, 1.0]], [1.0]))
     with pytest.raises(ValueError, match="the loss is nan"):
         cr.check_gradients(net, [[-1.0, 1.0]], [1.0])
+
+
+@pytest.mark.parametrize(("last", "y"), [(cr.Softmax(), [0]), (cr.Sigmoid(), [[1, 0]])])
+def test_a_saturated_output_is_no_fault(last, y):
+    net = cr.Network([cr.Dense(2), last], 1, None if y == [0] else "mse")
+    net.parameters["W1"] = [[1], [-1]]
+    result = cr.check_gradients(net, [[150]], y)
+    assert result.ok and "too close to 0 to tell" in str(result)
+
+
+def test_cross_entropys_gradient_is_put_down_to_the_loss():
+    first = cr.check_gradients(cr.Network([cr.Dense(2), cr.Softmax()], 3)).comparisons[0]
+    assert (first.layer, first.name) == ("the loss, CrossEntropy()", "Z1")

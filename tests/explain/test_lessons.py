@@ -2,9 +2,9 @@ import re
 
 import numpy as np
 import pytest
+from support.pages import cells, chosen, click_cell, number
 
 from chainrule.explain import LESSONS, lesson_html
-from support.pages import cells, chosen, click_cell, number
 
 
 def answers(html):

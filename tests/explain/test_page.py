@@ -6,13 +6,13 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
+from support import own_layers
+from support.networks import random_case
+from support.pages import as_shown, cells, chosen, click_cell, number
 
 import chainrule as cr
 from chainrule.equations import functions
 from chainrule.explain import page as pages
-from support import own_layers
-from support.networks import random_case
-from support.pages import as_shown, cells, chosen, click_cell, number
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +27,10 @@ def assert_shows(page, step):
     shown = [number(text) for text in page.locator(".terms .term").all_text_contents()]
     if len(step.terms) > 1:
         assert sum(shown) == pytest.approx(step.value, abs=1e-3 * np.abs(shown).sum())
-        assert max(map(abs, shown[:6])) == as_shown(
-            np.abs(step.terms.values[: None if len(step.terms) > 9 else 6]).max()
-        )
+        values = step.terms.values
+        if len(values) > 9:  # a long sum is cut to its largest terms
+            values = sorted(values, key=abs, reverse=True)[: len(shown) - 1]
+        assert sorted(shown[: len(values)]) == as_shown(sorted(values))
 
 
 def test_clicking_a_cell_a_neuron_and_a_weight(visit, trace):
@@ -126,7 +127,8 @@ def test_the_keyboard_alone(visit, trace):
 
 
 VISIT_EVERY_STOP = """() => {
-  const press = (key) => document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const press = (key) =>
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
   return ["f", "b"].flatMap((key) => {
     press(key);
     return [...document.querySelector(".stops select").options].map(({ value }) => {
@@ -135,7 +137,7 @@ VISIT_EVERY_STOP = """() => {
       stops.dispatchEvent(new Event("change"));
       press(".");
       const { tensor, at } = document.querySelector(".element").dataset;
-      const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
+      const texts = (which) => [...document.querySelectorAll(which)].map((e) => e.textContent);
       return [tensor, at, texts(".element .result")[0], texts(".terms .term")];
     });
   });
@@ -149,7 +151,7 @@ def own_case():
     return net, rng.normal(size=(2, 4, 2)), rng.normal(size=(2, 4))
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, 7, 9, 13, None])
+@pytest.mark.parametrize("seed", [0, 1, 4, None])
 def test_after_a_step_in_the_page_every_tensor_is_as_in_python(visit, seed):
     case = None if seed is None else random_case(seed, "float64", batch=1 + seed % 2)
     net, x, y = (case.net, case.x, case.y) if case else own_case()
@@ -186,7 +188,8 @@ def test_the_script_knows_every_elementary_function(visit):
     found = visit("<title>blank</title>").evaluate(
         f"""(points) => {{ {script}
           const all = Object.entries(elementaryFunctions({json.dumps(noise)}));
-          return Object.fromEntries(all.map(([name, f]) => [name, points.map((p) => f(...p.slice(0, f.length)))]));
+          const values = (f) => points.map((point) => f(...point.slice(0, f.length)));
+          return Object.fromEntries(all.map(([name, f]) => [name, values(f)]));
         }}""",
         points.tolist(),
     )

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 import pytest
+from support import own_layers
+from support.networks import random_case, unsettle
 
 import chainrule as cr
 from chainrule.equations import evaluate
 from chainrule.equations.tidying import tidied
-from support import own_layers
-from support.networks import random_case, unsettle
 
 
 def assert_adds_up(step, expected, scale):

@@ -15,7 +15,7 @@ from ..network.graph import Graph
 from ..network.reference import evaluate_batch
 from ..nn.layers import Sigmoid, Softmax
 
-PATH_POINTS = 128
+FEWEST_POINTS, MOST_POINTS = 16, 256  # on the way from zero; a small network gets the most
 ELEMENTS_AT_ONCE = 1 << 21
 
 
@@ -68,16 +68,15 @@ def attribute(architecture: Architecture, store: Store, x: Floats) -> Attributio
         weights = found[gradient_of(maps).name].mean(axis=(1, 2), keepdims=True)
         return Attribution(*common, saliency, np.maximum((weights * found[maps.name]).sum(-1), 0))
 
-    along = (np.arange(PATH_POINTS) + 0.5) / PATH_POINTS
     elements = count * sum(equation.target.size for equation in both if equation.target.batched)
-    slopes = np.zeros_like(x)
-    for part in np.array_split(
-        along, min(PATH_POINTS, 1 + PATH_POINTS * elements // ELEMENTS_AT_ONCE)
-    ):
-        on_the_way = np.multiply.outer(part, x)
+    at_once = max(1, ELEMENTS_AT_ONCE // elements)
+    points = min(MOST_POINTS, FEWEST_POINTS * at_once)
+    along, slopes = (np.arange(points) + 0.5) / points, np.zeros_like(x)
+    for start in range(0, points, at_once):
+        on_the_way = np.multiply.outer(along[start : start + at_once], x)
         slopes += run(on_the_way.reshape(-1, *x.shape[1:]))[slope].reshape(on_the_way.shape).sum(0)
     baseline = run(np.zeros_like(x))[score.name]
-    return Attribution(*common, contributions=x * slopes / PATH_POINTS, baseline=baseline)
+    return Attribution(*common, contributions=x * slopes / points, baseline=baseline)
 
 
 def _last_feature_maps(graph: Graph) -> Tensor | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,11 @@ class Comparison:
     def ok(self) -> bool:
         return abs(self.claimed - self.measured) <= TOLERANCE * abs(self.measured) + self.doubt
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the slope is lost in rounding, so that agreeing with it shows little."""
+        return self.ok and abs(self.measured) <= self.doubt
+
 
 @dataclass(frozen=True, repr=False)
 class GradientCheck:
@@ -67,7 +72,7 @@ class GradientCheck:
     def __repr__(self) -> str:
         rows = [["backward pass of", "gradient", "claimed", "measured", "error", ""]]
         for row in self.comparisons:
-            flat = row.ok and abs(row.measured) <= row.doubt
+            flat = row.is_flat
             numbers = (
                 f"{row.claimed:.6g}",
                 f"{row.measured:.6g}",
@@ -77,7 +82,9 @@ class GradientCheck:
             rows.append([row.layer, f"∂L/∂{row.name}", *numbers, verdict])
         wrong = next((row for row in self.comparisons if not row.ok), None)
         if wrong is None:
-            return f"{table(rows, left=2)}\nAll gradients agree with central differences."
+            count = sum(row.is_flat for row in self.comparisons)
+            but = f", though {count} of them are too close to 0 to tell" if count else ""
+            return f"{table(rows, left=2)}\nAll gradients agree with central differences{but}."
         how = f"is off by {100 * wrong.error:.2g}%" if np.isfinite(wrong.error) else "is not finite"
         return (
             f"{table(rows, left=2)}\nThe first fault is in {wrong.layer}: ∂L/∂{wrong.name} {how}."
@@ -152,21 +159,25 @@ class _Point:
 
     def compare(self, claims: Mapping[str, Floats], rng: np.random.Generator) -> GradientCheck:
         smooth, values = with_fixed_choices(self.forward, self.values)
-        rows = []
-        for stage, tensor in _going_back(stages_of(self.graph, self.net.loss), set(claims)):
+        *layers, last = stages_of(self.graph, self.net.loss)
+        # Cross-entropy's backward pass starts before the last activation, and skips that one's.
+        stages = [*(stage for stage in layers if stage.output.name in self.gradients), last]
+
+        def comparison(stage: Stage, tensor: Tensor) -> Comparison:
             g, start, affected = claims[tensor.name], values[tensor.name], _after(tensor, smooth)
             # Every element moves uphill, so that no two errors of the same kind can cancel.
             uphill = np.where((g > 0) | (g < 0), np.sign(g), rng.choice([-1, 1], g.shape))
             direction = uphill * rng.uniform(0.5, 1.5, g.shape)
-            step = max(_spread(start), 0.1)
+            claimed = float(np.sum(g * direction))
 
             def loss(h: float) -> float:
-                moved = {tensor.name: start + h * direction}  # noqa: B023 - used in this turn alone
-                return float(evaluate(affected, values | moved)[self.result.name])  # noqa: B023
+                moved = values | {tensor.name: start + h * direction}
+                return float(evaluate(affected, moved)[self.result.name])
 
-            claimed = float(np.sum(g * direction))
-            rows.append(Comparison(stage.title, tensor.name, claimed, *_slope(loss, step, claimed)))
-        return GradientCheck(tuple(rows))
+            measured = _slope(loss, max(_spread(start), 0.1), claimed)
+            return Comparison(stage.title, tensor.name, claimed, *measured)
+
+        return GradientCheck(tuple(starmap(comparison, _going_back(stages, set(claims)))))
 
 
 def _going_back(stages: list[Stage], known: set[str]) -> Iterator[tuple[Stage, Tensor]]:
@@ -198,7 +209,7 @@ def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tupl
     for step in STEPS:
         h = step * scale
         up, down = loss(h), loss(-h)
-        slope, rounding = (up - down) / (2 * h), 1e-15 * max(abs(up), abs(down)) / h
+        slope, rounding = (up - down) / (2 * h), 1e-15 * max(1, abs(up), abs(down)) / h
         if abs(slope - claimed) <= TOLERANCE * abs(slope) and slope:
             return slope, 0.0
         if np.isfinite(slope):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,8 +40,12 @@ class Arrays(dict[str, Floats]):
         for array in arrays.values():
             array.flags.writeable = False
 
-    def __missing__(self, name: str) -> Floats:
+    def __missing__(self, name: str) -> NoReturn:
         raise KeyError(f"there is no {self.what} {name!r}; the names are {', '.join(self)}")
+
+    def require(self, name: str) -> None:
+        if name not in self:
+            self.__missing__(name)
 
 
 class Trace:
@@ -141,12 +146,12 @@ class Trace:
                 f"{name} has no gradient: it is fixed, or the loss is not computed from {name} "
                 "(cross-entropy starts from the values before the last activation)"
             )
-        self.gradients[name]
+        self.gradients.require(name)
         return _step(self.ledger, GRADIENT_PREFIX + name, index)
 
     def explain_value(self, name: str, index: Where = None) -> Step:
         """How the forward pass came to ``values[name][index]``."""
-        self.values[name]
+        self.values.require(name)
         if name not in self.ledger.tensors:
             raise KeyError(f"{name} plays no part in this pass")
         return _step(self.ledger, name, index)
@@ -174,7 +179,7 @@ class Trace:
         return trace_page(self)
 
     def save_html(self, path: FilePath) -> None:
-        atomic_write(path, self.html().encode())
+        atomic_write(path, self.html().encode(errors="replace"))
 
     def _repr_html_(self) -> str | None:
         from .page import inline

@@ -57,13 +57,17 @@ function format(value, digits = 4) {
 /** The power of ten that is taken out of a tensor, so that its numbers fit in their cells. */
 function exponentOf(tensor) {
   const exponent = Math.floor(Math.log10(tensor.scale));
-  return Number.isFinite(exponent) && (exponent < -1 || exponent > 2) ? exponent : 0;
+  return tensor.size > 1 && Number.isFinite(exponent) && (exponent < -1 || exponent > 2) ? exponent : 0;
 }
 
 function brief(value, decimals = 2) {
   const size = Math.abs(value);
   const rounded = Number(value.toFixed(Math.max(0, decimals - (size >= 1 ? 1 : 0) - (size >= 10 ? 1 : 0))));
   return rounded === 0 && value !== 0 ? "≈0" : String(rounded).replace("-", "−");
+}
+
+function inCell(tensor, value, decimals) {
+  return tensor.size > 1 ? brief(value / 10 ** exponentOf(tensor), decimals) : format(value, decimals);
 }
 
 function times(tensor) {
@@ -92,12 +96,13 @@ function colour(tensor, value) {
 const css = ([r, g, b]) => `rgb(${r} ${g} ${b})`;
 const textOn = ([r, g, b]) => (0.3 * r + 0.59 * g + 0.11 * b < 128 ? "#fff" : "#111");
 
-/** A canvas with a pixel for each cell. */
+/** A canvas with a pixel for each cell, or for a sample of them if there are more than a screen shows. */
 function picture(rows, columns, colourAt) {
-  const canvas = el("canvas", { width: columns, height: rows });
-  const image = new ImageData(columns, rows);
-  for (let n = 0; n < rows * columns; n++) {
-    const rgb = colourAt(Math.floor(n / columns), n % columns);
+  const [height, width] = [Math.min(rows, 512), Math.min(columns, 512)];
+  const canvas = el("canvas", { width, height });
+  const image = new ImageData(width, height);
+  for (let n = 0; n < height * width; n++) {
+    const rgb = colourAt(Math.floor((Math.floor(n / width) * rows) / height), Math.floor(((n % width) * columns) / width));
     for (let k = 0; k < 3; k++) image.data[4 * n + k] = rgb[k];
     image.data[4 * n + 3] = 255;
   }

@@ -81,6 +81,7 @@ class Explorer {
   choose(tensor, at) {
     if (!this.canEdit(tensor)) return this.select(tensor, at);
     const values = this.editable.get(tensor.name);
+    this.frame = null; // so that every cell that changes is in view
     this.trace.set(tensor, at, values[(values.indexOf(tensor.get(at)) + 1) % values.length]);
     this.trace.announce();
   }
@@ -233,9 +234,8 @@ class Explorer {
       for (const [tensor, marks] of this.marks) follow(this.columns, tensor, marks.map(({ at }) => at));
       follow(this.columns, this.chosen.tensor.base, [this.chosen.at]);
     }
-    const [layout, scrolled] = [layoutOf(this.columns, strip.clientWidth), strip.scrollLeft];
-    redraw(strip, this.columns.map((column, number) => drawColumn(this, layout, column, number)));
-    strip.scrollLeft = scrolled;
+    const scrolled = strip.scrollLeft;
+    drawColumns(this, strip);
     const { base } = this.chosen.tensor;
     const stage = strip.children[this.columns.findIndex((c) => c.tensor === base || c.stage?.parameters.includes(base))];
     if (this.moved && stage) {
@@ -247,7 +247,6 @@ class Explorer {
 }
 
 function samplePicker(trace) {
-  const onchange = (event) => ((trace.sample = event.target.selectedIndex), trace.announce());
-  return trace.samples > 1 && el("label", {}, "sample ", el("select", { onchange, "data-key": "sample" },
-    range(trace.samples).map((n) => el("option", { selected: n === trace.sample }, String(n)))));
+  const go = (sample) => ((trace.sample = sample), trace.announce());
+  return trace.samples > 1 && el("div", { class: "samples" }, "sample", pager("sample", trace.sample, 1, trace.samples, go));
 }

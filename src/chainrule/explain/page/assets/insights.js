@@ -5,13 +5,10 @@ const handed = (trace, name) => trace.why[name] && new Tensor({ ...trace.why[nam
 const asTraced = (trace) => trace.changed && note("This is for the weights as they were traced, before the steps taken here.");
 
 function describeOutput(trace, numbers) {
-  if (!trace.classes) {
-    const best = numbers.indexOf(numbers.reduce((a, b) => Math.max(a, b)));
-    return numbers.length <= 4 ? [...numbers].map((value) => format(value)).join(", ") : `output ${best} is largest, at ${format(numbers[best], 3)}`;
-  }
-  const shares = numbers.length < trace.classes.length ? [1 - numbers[0], numbers[0]] : [...numbers];
-  const best = shares.indexOf(shares.reduce((a, b) => Math.max(a, b)));
-  return trace.classes[best % trace.classes.length] + (shares[best] === 1 ? "" : ` (${format(shares[best], 3)})`);
+  if (!trace.classes && numbers.length <= 4) return [...numbers].map((value) => format(value)).join(", ");
+  const shares = numbers.length === 1 && trace.classes.length === 2 ? [1 - numbers[0], numbers[0]] : numbers;
+  const best = Math.max(0, shares.indexOf(shares.reduce((a, b) => Math.max(a, b))));
+  return (trace.classes?.[best % trace.classes.length] ?? `output ${best}`) + (shares[best] === 1 ? "" : ` (${format(shares[best], 3)})`);
 }
 
 function verdictFigure(root, trace) {
@@ -101,10 +98,10 @@ function whyFigure(root, trace) {
 }
 
 function healthFigure(root, trace) {
-  const list = (units) => units.slice(0, 8).join(", ") + (units.length > 8 ? ", …" : "");
+  const list = (units) => units.slice(0, 6).join(", ") + (units.length > 6 ? ", …" : "");
   const rows = trace.health.flatMap(({ layer, output, sizes, units, dead, saturated }) => {
     const flags = [["dead", dead], ["saturated", saturated]].filter(([, found]) => found.length);
-    const remark = flags.map(([word, found]) => `${found.length} of ${units} ${word}: ${list(found)}`).join("; ");
+    const remark = flags.map(([word, found]) => `${found.length} of ${units} ${word}${trace.samples > 1 ? "" : " on this sample"}: ${list(found)}`).join("; ");
     return sizes.slice(0, 2).map(([name, size]) => {
       const own = name === output;
       const label = [own && el("small", {}, `${layer.replace(/\(.*/, "")} `), name];

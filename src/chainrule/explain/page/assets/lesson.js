@@ -4,7 +4,7 @@
 function point(id, action) {
   const root = document.getElementById(id);
   action(explorers.get(root));
-  root.querySelector(".close-up").scrollIntoView({ block: "nearest" });
+  root.scrollIntoView({ block: root.offsetHeight < innerHeight ? "nearest" : "start" });
 }
 
 const elementsOf = (root, trace) =>

@@ -119,10 +119,23 @@ function drawColumn(view, layout, column, number) {
   }));
   const name = stage?.layer ?? (number ? "again" : "input");
   const short = tensor === view.trace.loss ? "loss" : name.replace(stage?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
-  return el("div", { class: `stage${stage ? "" : " start"}`, "data-base": column.tensor.name },
+  return el("div", { class: !stage && number > 0 && "again" },
     el("div", { class: "layer", title: name }, short),
     el("div", { class: "parts" }, parts),
   );
+}
+
+/** Only the columns that have changed, or have something lit, are drawn again. */
+function drawColumns(view, strip) {
+  const layout = layoutOf(view.columns, strip.clientWidth);
+  view.columns.forEach((column, number) => {
+    const { tensor, stage, group, from, across } = column;
+    const isLit = [tensor, ...(stage?.parameters ?? [])].some((t) => view.marks.has(t) || t === view.chosen.tensor.base);
+    const state = JSON.stringify([layout, view.trace.version, view.backward, group, from, across, isLit]);
+    column.holder ??= strip.appendChild(el("div"));
+    if (isLit || state !== column.state) redraw(column.holder, drawColumn(view, layout, column, number));
+    column.state = state;
+  });
 }
 
 /** Turns each group until it shows one of these places. */

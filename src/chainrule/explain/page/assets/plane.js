@@ -2,6 +2,7 @@
 
 const READABLE = 22; // pixels that a cell needs to show its number
 const COLUMN = 12; // a longer vector is wrapped into rows
+const MOST_OUTLINED = 2000; // more cells than this get one box around them all
 const [LIT, WINNER] = [1, 2];
 const [PADDING, PENDING] = [[226, 229, 234], [255, 255, 255]];
 
@@ -47,6 +48,10 @@ class Plane {
 
 /** The border of a set of cells, as an SVG path. */
 function outline(cells) {
+  if (cells.length >= MOST_OUTLINED) {
+    const [[top, left], [bottom, right]] = [Math.min, Math.max].map((pick) => cells.reduce((a, b) => [pick(a[0], b[0]), pick(a[1], b[1])]));
+    return `M${left} ${top}H${right + 1}V${bottom + 1}H${left}z`;
+  }
   const all = new Set(cells.map(String));
   const edge = (r, c, path) => (all.has(`${r},${c}`) ? "" : path);
   return cells
@@ -69,7 +74,7 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
   const size = Math.min(width / columns, height / rows);
   const overlay = svg("svg", { viewBox: `0 0 ${columns} ${rows}`, preserveAspectRatio: "none" });
 
-  if (lit.length && lit.length < rows * columns) {
+  if (lit.length && lit.length < Math.min(rows * columns, MOST_OUTLINED)) {
     const holes = lit.map(([r, c]) => `M${c} ${r}h1v1h-1z`).join("");
     overlay.append(svg("path", { class: "veil", d: `M0 0H${columns}V${rows}H0z${holes}` }));
   }
@@ -78,14 +83,13 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
     overlay.append(svg("path", { class: "grid", d: lines.join("") }));
   }
   if (size >= READABLE) {
-    const unit = 10 ** exponentOf(tensor);
     const veiled = (r, c) => lit.length && !lit.some((cell) => cell[0] === r && cell[1] === c);
     for (const r of range(rows)) for (const c of range(columns)) {
       const flat = plane.flat(r, c);
       if (flat < 0 ? plane.wraps : pending?.(flat)) continue;
-      const text = flat < 0 ? "0" : brief(numbers[flat] / unit).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
+      const text = flat < 0 ? "0" : inCell(tensor, numbers[flat], 2).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
       const ink = flat < 0 ? "#7b8494" : veiled(r, c) ? "#30353d" : textOn(colourAt(r, c));
-      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": clamp(size * 0.4, size < 26 ? 9.5 : 11, text.length > 3 ? 14 : 17) / size }, text));
+      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": Math.min(clamp(size * 0.4, size < 26 ? 9.5 : 11, 15), (1.8 * size) / text.length) / size }, text));
     }
   }
   const ring = (cells, kind) => cells.length && overlay.append(svg("path", { class: kind, d: outline(cells) }));

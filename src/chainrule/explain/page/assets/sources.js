@@ -56,7 +56,7 @@ function drawSources(view, room) {
   const sources = [...view.sources].sort(([, a], [, b]) => b.under - a.under); // the image, then the filter
   const panels = [...sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source) }));
   const drawn = panels.filter(({ planes }) => planes.length);
-  const isSmall = ({ rows, columns }) => rows <= 14 && columns <= 14;
+  const isSmall = ({ rows, columns, wraps }) => rows <= 14 && columns <= (wraps ? 6 : 14);
   const large = drawn.filter(({ planes }) => !isSmall(planes[0]));
   const columns = total(drawn.map(({ planes }) => (isSmall(planes[0]) ? Math.max(planes[0].columns, 1.5) : 7)));
   const tallest = Math.max(...drawn.map(({ planes }) => (isSmall(planes[0]) ? planes[0].rows : 7)));
@@ -65,7 +65,7 @@ function drawSources(view, room) {
   const free = room - 22 * drawn.length - 30;
   const least = free / columns < READABLE ? READABLE + 5 : READABLE; // if it must wrap, it has room
   const cell = Math.floor(clamp(Math.min(free / columns, 480 / (tallest * together)), least, 48));
-  const box = clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 250);
+  const box = clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 320);
   view.firstPlane = clamp(view.firstPlane, 0, most - together);
 
   const panel = ({ shown, source, planes }, number) => {

@@ -123,6 +123,7 @@ class Trace {
       }
     }
     this.sample = 0;
+    this.version = 0;
     this.listeners = [];
     this.restart();
   }
@@ -146,6 +147,7 @@ class Trace {
   }
 
   announce() {
+    this.version++;
     for (const listener of this.listeners) listener();
   }
 

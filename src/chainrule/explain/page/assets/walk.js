@@ -44,6 +44,10 @@ class Walk {
 
   /** Tells whether an element of this frame's plane is still to come. */
   pending(frame) {
+    if (!this.spreading) {
+      const last = this.tensor.flat(this.elements(frame)[0]);
+      return (flat) => flat > last;
+    }
     const first = frame - (frame % this.planeLength);
     const done = range(frame - first + 1).flatMap((n) => this.elements(first + n));
     const flats = new Set(done.map((at) => this.tensor.flat(at)));
