@@ -79,13 +79,19 @@ def test_a_fault_on_one_rank_is_an_error_on_all(outcomes, fault, cause):
 
 
 @pytest.mark.parametrize("name", ["the_first_rank_is_killed", "the_last_rank_is_killed"])
-def test_a_killed_rank_ends_the_job_and_leaves_a_whole_checkpoint(tmp_path, name):
+def test_a_killed_rank_ends_the_job_and_leaves_a_checkpoint_to_resume(tmp_path, name):
     status, _, _ = finish(start(2, tmp_path, name))
     assert status != 0
     saved, alone = saved_network(tmp_path / "run.safetensors"), on_ranks.dense_net()
     on_ranks.fit(alone, None, epochs=2)
     assert saved.steps_trained == alone.steps_trained
     np.testing.assert_allclose(saved.parameters["W1"], alone.parameters["W1"], 1e-10)
+
+    # One process can go on from where two were.
+    options = {"epochs": 10**9, "callback": lambda epoch, _: epoch == 4}
+    path, whole = tmp_path / "run.safetensors", on_ranks.fit(on_ranks.dense_net(), None, **options)
+    resumed = on_ranks.fit(on_ranks.dense_net(), None, checkpoint=path, resume=True, **options)
+    np.testing.assert_allclose(resumed["W1"], whole["W1"], 1e-10)
 
 
 def test_ctrl_c_on_the_launcher_stops_every_rank_after_a_last_checkpoint(tmp_path):

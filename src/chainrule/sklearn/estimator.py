@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier as TheirClassifier
@@ -16,18 +15,18 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from ..compiler import Array
+from ..compiler import MAX_THREADS, Array
 from ..facade import Network
 from ..network.graph import Objective
-from ..network.samples import Samples, check_finite
+from ..network.samples import Samples
 from ..nn.layer import Layer
-from ..nn.losses import BinaryCrossEntropy, CrossEntropy, HalfSquaredError, Loss
+from ..nn.losses import CrossEntropy, Loss
 from ..nn.optimizers import Optimizer
 from . import lbfgs
 from .descent import Descent
 from .epochs import Epochs
-from .formulas import Momentum, Penalised, PlainEpsilonAdam
-from .rows import readable
+from .formulas import Momentum, PlainEpsilonAdam, cost_of
+from .rows import check_range, readable
 from .sparse import predict_sparse
 from .validation import Validation
 
@@ -76,7 +75,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = _THEIRS | {
         "solver": [*_THEIRS["solver"], Optimizer],
         "dtype": [StrOptions({"float32", "float64"}), type, np.dtype, None],
-        "threads": [Interval(Integral, 1, None, closed="left"), None],
+        "threads": [Interval(Integral, 1, MAX_THREADS, closed="both"), None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
 
@@ -224,23 +223,13 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         return x, y, None if weights is None else _check_sample_weight(weights, x)
 
     def _samples(self, network: Network, x: Any, y: Any, weights: Array | None) -> Samples:
-        loss, outputs = network.loss, network.output_shape[0]
         targets, weights = self._encode(y, weights, network)
-        if isinstance(loss, BinaryCrossEntropy):  # a mean over the labels, where a sum is wanted
-            cost = Penalised(self.alpha, outputs, outputs)
-        else:
-            cost = Penalised(self.alpha, 1, 1 / outputs if loss == HalfSquaredError() else 1)
-        if network.dtype == "float32":  # all are finite, but perhaps only in float64
-            given = {"X": x.data if issparse(x) else x, "y": targets, "sample_weight": weights}
-            for name, array in given.items():
-                if array is not None and array.dtype == np.float64:
-                    check_finite(name, array, network.dtype)
+        check_range(network.dtype, X=x, y=targets, sample_weight=weights)
+        labels, cost = isinstance(network.loss, CrossEntropy), cost_of(network, self.alpha)
         return Samples(
             readable(x, network.architecture),
             np.ascontiguousarray(targets, network.dtype),
-            Objective(
-                isinstance(loss, CrossEntropy), sample_weights=weights is not None, cost=cost
-            ),
+            Objective(labels, sample_weights=weights is not None, cost=cost),
             None if weights is None else np.ascontiguousarray(weights, network.dtype),
             np.arange(len(targets)),
         )

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from ..equations import Expr, Tensor, exp, log, total, where
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
+from ..facade import Network
 from ..network.graph import Cost
 from ..nn.layer import Scope
 from ..nn.layers import Activation
-from ..nn.losses import Loss
+from ..nn.losses import BinaryCrossEntropy, HalfSquaredError, Loss
 from ..nn.optimizers import SGD, Adam, Settings, Update, setting
 
 
@@ -44,6 +45,13 @@ class Penalised(Cost):
 
     def settings(self) -> dict[str, float]:
         return {"alpha": self.alpha}
+
+
+def cost_of(network: Network, alpha: float) -> Penalised:
+    (outputs,) = network.output_shape
+    if isinstance(network.loss, BinaryCrossEntropy):  # a mean over labels, where a sum is wanted
+        return Penalised(alpha, outputs, outputs)
+    return Penalised(alpha, 1, 1 / outputs if isinstance(network.loss, HalfSquaredError) else 1)
 
 
 @dataclass(frozen=True)

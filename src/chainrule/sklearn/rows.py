@@ -8,7 +8,7 @@ import numpy as np
 
 from ..compiler.store import round_up
 from ..network.architecture import Architecture
-from ..network.samples import Samples, as_inputs
+from ..network.samples import Samples, as_inputs, check_finite
 from ..nn.layers import Dense
 
 # A sparse matrix is made dense if that is both quicker and small.
@@ -32,6 +32,13 @@ def readable(x: Any, architecture: Architecture) -> Any:
             )
         x = x.toarray(order="C")
     return as_inputs(architecture, x.reshape(len(x), *shape) if x.ndim == 2 else x)
+
+
+def check_range(dtype: str, **arrays: Any) -> None:
+    """scikit-learn has found them finite, but in float64 they may be too large for float32."""
+    for name, array in arrays.items():
+        if array is not None and array.dtype == np.float64 and dtype == "float32":
+            check_finite(name, array if isinstance(array, np.ndarray) else array.data, dtype)
 
 
 def is_dense(samples: Samples) -> bool:
