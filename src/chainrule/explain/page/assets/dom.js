@@ -142,10 +142,10 @@ function pager(key, first, shown, count, go) {
   if (count <= shown) return null;
   const turn = (label, name, to, disabled) =>
     button(label, () => go(clamp(to, 0, count - shown)), { disabled, "aria-label": name, "data-key": key + name });
-  const span = shown > 1 ? `${first}–${first + shown - 1}` : first;
+  const span = shown > 1 ? `${first}–${first + shown - 1} of ${count}` : `${first} of 0–${count - 1}`;
   return el("div", { class: "pager" },
     turn("‹", "earlier", first - shown, first === 0),
     turn("›", "later", first + shown, first + shown >= count),
-    el("span", {}, `${span} of ${count}`),
+    el("span", {}, span),
   );
 }
