@@ -82,6 +82,8 @@ def test_an_ending_that_is_there_is_not_added_again():
     for name, loss in (("dense", "cross_entropy"), ("signal", "binary_cross_entropy")):
         net, x, y = opened(f"torch-{name}.script", loss=loss)
         assert relative_error(evaluated_output(net, x), y) < 1e-5
+    with pytest.raises(ValueError, match="binary_cross_entropy needs"):
+        opened("torch-dense.script", loss="binary_cross_entropy")
     net, x, logits = opened("torch-mobile.script", loss="binary_cross_entropy")
     assert relative_error(evaluated_output(net, x), 1 / (1 + np.exp(-logits))) < 1e-5
 

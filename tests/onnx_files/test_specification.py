@@ -4,9 +4,11 @@ Each must give the specification's answer or be refused. Many are refused, as th
 axis, or work along it.
 """
 
+import re
 import warnings
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -19,6 +21,7 @@ import chainrule as cr
 from chainrule.onnx.reading import constants
 from chainrule.onnx.reading.file import TYPES, Tensors
 from chainrule.onnx.reading.graph import OPERATORS
+from chainrule.onnx.reading.layer_norm import NORMALISE
 from chainrule.onnx.reading.node import Context, Node
 
 LEAST_PASSED = {
@@ -76,3 +79,9 @@ def test_examples_on_constants(examples):
         "Cast",
         "CastLike",
     }  # whose examples are not arrays
+
+
+def test_the_manual_names_every_operator():
+    manual = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text("utf-8")
+    supported = {*OPERATORS, *constants.OPERATORS} - {NORMALISE}
+    assert supported <= set(re.findall(r"\w+", manual))

@@ -109,8 +109,10 @@ def _network(cls: type[N], found: _Found, loss: Loss | None, tensors: Tensors) -
 def _ending_for(loss: Loss | None, steps: list[Step]) -> list[Step]:
     """PyTorch's classifiers end in logits, and leave the last activation to their loss."""
     last = type(steps[-1].layer) if steps else None
-    if isinstance(loss, CrossEntropy) and last is not Softmax:
+    if last in (Softmax, Sigmoid):
+        return steps
+    if isinstance(loss, CrossEntropy):
         return [*(steps[:-1] if last is LogSoftmax else steps), Step(Softmax())]
-    if isinstance(loss, BinaryCrossEntropy) and last is not Sigmoid:
+    if isinstance(loss, BinaryCrossEntropy) and last is not LogSoftmax:
         return [*steps, Step(Sigmoid())]
     return steps
