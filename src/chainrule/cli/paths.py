@@ -41,7 +41,7 @@ def new_name(stem: str, suffix: str) -> Iterator[str]:
     """
     for number in count(1):
         name = f"{stem}{f'-{number}' if number > 1 else ''}{suffix}"
-        claim = Path(f".{name}.claim")
+        claim = _claim(name)
         try:
             claim.touch(exist_ok=False)
         except FileExistsError:
@@ -59,4 +59,11 @@ def new_name(stem: str, suffix: str) -> Iterator[str]:
 def newest_name(stem: str, suffix: str) -> str | None:
     """Of the files that ``new_name`` has given."""
     pattern = re.compile(rf"{re.escape(stem)}(-\d+)?{re.escape(suffix)}")
-    return max(filter(pattern.fullmatch, os.listdir()), key=os.path.getmtime, default=None)
+    name = max(filter(pattern.fullmatch, os.listdir()), key=os.path.getmtime, default=None)
+    if name:  # a run that was killed leaves its claim, and the file itself now holds the name
+        _claim(name).unlink(missing_ok=True)
+    return name
+
+
+def _claim(name: str) -> Path:
+    return Path(f".{name}.claim")

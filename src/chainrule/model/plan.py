@@ -29,6 +29,7 @@ class Plan:
     weight_decay: float
     augment: Augment | None
     validation_share: float  # 0 if the run is rehearsed instead
+    keeps_best: bool  # the epoch with the lowest validation loss, and not simply the last
     is_light: bool  # a step has too little work for two threads
 
     def fit_options(self) -> dict[str, Any]:
@@ -57,7 +58,7 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
     spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
     if spatial:
         steadied = any(isinstance(layer, BatchNorm | Residual) for layer in network.layers)
-        epochs = _between(3, 420 / samples**0.35, 40)
+        epochs = _between(3, 660 / samples**0.39, 50)
         batch, lr, decay = 32 if samples < 10_000 else 64, 5e-3 if steadied else 3e-3, 0.05
     else:
         epochs = _between(5, max(60_000 / samples, min(40, 2e6 / samples)), 100)
@@ -65,7 +66,7 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         epochs = max(epochs, LEAST_STEPS // -(-samples // batch))
         lr, decay = 1e-2 if parameters < 50_000 else 3e-3, 0.05
     # Shifts stand in for more images, and only slow a run that has plenty.
-    shift = round(min(shape[:2]) / 14) if spatial and len(shape) == 3 and samples < 20_000 else 0
+    shift = round(min(shape[:2]) / 12) if spatial and len(shape) == 3 and samples < 20_000 else 0
     shift = shift if choices.shift is None else choices.shift
     epochs = choices.epochs or epochs
     cheap = not spatial and parameters * samples * epochs <= CHEAP and data.validation is None
@@ -77,6 +78,8 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         decay if choices.weight_decay is None else choices.weight_decay,
         Augment(choices.flip, shift) if choices.flip or shift else None,
         0.0 if cheap else min(0.1, MOST_VALIDATED[spatial] / samples),
+        # Judged on a few images, the best epoch is a lucky one; a cycle's last is steadier.
+        not spatial or samples >= 10_000,
         not spatial and parameters * (choices.batch_size or batch) < LIGHT_STEP,
     )
 

@@ -29,7 +29,7 @@ STARTS = (
     DECAYS.index(3.0),
 )  # the loss can be flat between a weak and a strong one
 FOLDS = 5
-LEAST_GAIN = 1e-3  # in cross-entropy or R²; less is noise
+LEAST_GAIN, LEAST_SHARE = 1e-3, 0.05  # in cross-entropy or R², and of the loss; less is noise
 ENOUGH_JUDGED = 1000  # samples, after which further folds are skipped
 
 
@@ -42,7 +42,7 @@ class Rehearsal:
         self._compiled = False
 
     def best_decay(self, plan: Plan) -> float:
-        """Walk from the better of two values, for as long as the held-out loss falls."""
+        """Walk from the better of two values, for as long as the held-out loss clearly falls."""
 
         @cache
         def loss(place: int) -> float:
@@ -53,11 +53,15 @@ class Rehearsal:
         target = self.data.target
         unit = 1 if isinstance(target, Classes) else np.square(target.scale).mean()
         worthwhile = LEAST_GAIN * unit * sum(len(held) for _, held in self.folds)
+
+        def beats(place: int, other: int) -> bool:
+            return loss(place) < min(loss(other) - worthwhile, loss(other) * (1 - LEAST_SHARE))
+
         with ThreadPoolExecutor(self.threads or allowed_cores()) as pool:
             usual, strong = STARTS
-            place = strong if loss(strong) < loss(usual) - worthwhile else usual
+            place = strong if beats(strong, usual) else usual
             for step in (1, -1):
-                while loss(place + step) < loss(place) - worthwhile:
+                while beats(place + step, place):
                     place += step
         return DECAYS[place]
 

@@ -123,7 +123,8 @@ class Job:
             f"Split: {', '.join(f'{len(v):,} {k}' for k, v in sizes.items() if v is not None)}"
         )
         rehearsal = None if validation else Rehearsal(network, data, y, choices.threads)
-        how = "the best epoch is kept" if validation else "on all training samples"
+        kept = f"the {'best' if plan.keeps_best else 'last'} epoch is kept"
+        how = kept if validation else "on all training samples"
         if rehearsal and rehearsal.folds and choices.weight_decay is None:
             plan = replace(plan, weight_decay=ranks.agree(rehearsal.best_decay(plan)))
             how = "the decay is cross-validated"
@@ -177,7 +178,7 @@ class Job:
             **plan.fit_options(),
             validation=validation,
             # The rate falls until the last epoch, so the run is never cut short.
-            early_stopping=EarlyStopping(plan.epochs) if validation else None,
+            early_stopping=EarlyStopping(plan.epochs) if validation and plan.keeps_best else None,
             callback=_log(self.say, plan.epochs)
             if watched and "ipykernel" not in sys.modules
             else None,
