@@ -100,7 +100,7 @@ def test_noise_gets_more_weight_decay_than_signal(made):
 
     frame = pd.DataFrame(orchard(), columns=HEADER)
     noise = np.random.default_rng(0).normal(size=120)
-    assert decay(frame.assign(**{"yield": noise})) >= 1 > decay(frame)
+    assert decay(frame.assign(**{"yield": noise})) >= 3 > decay(frame)
 
 
 def test_the_model_relies_on_the_columns_that_matter(made, yields):
