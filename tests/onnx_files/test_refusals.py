@@ -58,6 +58,8 @@ UNSUPPORTED = {
     "one row for each sample": lambda g: g.Reshape(g.x, [-1, 36]),
     "does not broadcast": lambda g: g.Add(g.x, np.ones((3, 1, 1, 1))),
     "the batch size": lambda g: g.Div(g.x, g.Cast(g.Shape(g.x, end=1), to=TensorProto.FLOAT)),
+    "ConstantOfShape node 'v0'": lambda g: g.Add(g.x, g.ConstantOfShape([1] * 70)),
+    "Expand node 'v0'": lambda g: g.Add(g.x, g.Expand(1.0, [1] * 50 + [-1])),
     "K1 are not all finite": lambda g: g.Conv(g.x, K * np.nan),
     "no earlier node gives 'y'": lambda g: g.Add(g.x, "y"),
     "does not depend on its input": lambda g: g.Neg(ONES),

@@ -40,7 +40,7 @@ class Interpreter:
         for proto in self.nodes:
             try:
                 self._values[proto.output[0]] = self._apply(proto)
-            except (ValueError, IndexError, TypeError, ArithmeticError) as error:
+            except (ValueError, IndexError, TypeError, ArithmeticError, RuntimeError) as error:
                 raise ValueError(f"{_label(proto)}: {error}") from None
         if not isinstance(result := self._value(self.output), Flow):
             raise ValueError("its output does not depend on its input")
