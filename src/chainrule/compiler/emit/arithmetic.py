@@ -137,7 +137,7 @@ def erf(v: Vectors, x: str) -> str:
     series = _polynomial(
         v, v.call("fmuladd", t, 3.2, -0.6), _erf_series(_PRECISIONS[v.bits].erf_terms)
     )
-    tail = v.op("fmul", v.op("fmul", series, t), exp(v, v.negate(v.op("fmul", z, z))))
+    tail = v.op("fmul", v.op("fmul", series, t), exp(v, v.negate(v.op("fmul", x, x))))
     return v.call("copysign", v.op("fsub", 1.0, tail), x)
 
 

@@ -11,6 +11,7 @@ from ..program import Program
 from ..target import Target
 from .bounds import prove_in_bounds
 from .fusion import fuse
+from .hoisting import hoist_slopes
 from .inlining import inline
 from .layout import Layout, with_room_for_margins
 from .memory import Memory, plan_memory
@@ -63,7 +64,8 @@ def make_plan(
 ) -> Plan:
     """``threads=None`` chooses from the amount of work, up to ``cores``."""
     outputs = {*program.records, *program.results}
-    statements = inline(to_statements(program), outputs | {new for _, new in program.updates})
+    statements = hoist_slopes(to_statements(program))
+    statements = inline(statements, outputs | {new for _, new in program.updates})
     foreign = {*outputs, *program.gathered, *program.stored}
     statements = list(with_room_for_margins(statements, foreign))
     statements += [copy(old, new) for old, new in program.updates]

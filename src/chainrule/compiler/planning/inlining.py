@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ...equations import Expr, Index, Read, Tensor
+from ...equations import Expr, Read, Tensor
 from ...equations.expressions import Apply, Const, rewrite, substitute
 from .statements import Statement
 
@@ -40,7 +40,7 @@ def inline(statements: Sequence[Statement], kept: Collection[Tensor]) -> list[St
 
 
 def _is_worth_it(statement: Statement, uses: list[tuple[Statement, Read]]) -> bool:
-    if not _is_formula(statement) or not all(read.in_range for _, read in uses):
+    if not statement.is_formula or not all(read.in_range for _, read in uses):
         return False
     if not all(read.in_range for read in statement.reads):
         return False
@@ -54,17 +54,6 @@ def _is_worth_it(statement: Statement, uses: list[tuple[Statement, Read]]) -> bo
         statement.cost <= CHEAP
         and large_inputs <= 1
         and all(reader.reads_once(read) for reader, read in uses)
-    )
-
-
-def _is_formula(statement: Statement) -> bool:
-    """Whether it is ``T[i, j] = f(i, j)``, with nothing summed."""
-    return (
-        statement.kind == "sum"
-        and not statement.reduced
-        and not statement.sums_batch
-        and statement.fills_target
-        and all(index.plain or index == Index() for index in statement.at)
     )
 
 
@@ -83,7 +72,7 @@ def _test_outputs_for_sign(statements: Sequence[Statement]) -> list[Statement]:
         body = rewrite(statement.body, rule)
         result.append(statement if body is statement.body else replace(statement, body=body))
         match body:
-            case Apply("relu", (Read(z, at),)) if at == statement.at and _is_formula(statement):
+            case Apply("relu", (Read(z, at),)) if at == statement.at and statement.is_formula:
                 if z.shape == statement.target.shape:
                     rectified[z] = statement.target
     return result

@@ -72,6 +72,17 @@ class Statement:
     def fills_target(self) -> bool:
         return not self.adds and covers(self.at, self.target.shape)
 
+    @property
+    def is_formula(self) -> bool:
+        """Whether it is ``T[i, j] = f(i, j)``, with nothing summed."""
+        return (
+            self.kind == "sum"
+            and not self.reduced
+            and not self.sums_batch
+            and self.fills_target
+            and all(index.plain or index == Index() for index in self.at)
+        )
+
     def reads_once(self, read: Read) -> bool:
         """Whether no element is read a second time, by another point or another sample."""
         batched = self.per_sample or self.sums_batch

@@ -14,6 +14,7 @@ from .statements import Statement
 WORK_PER_THREAD, WORK_PER_BYTE_PASSED = 50_000, 2
 # Lanes along the features are this good at best: they need tails, transposes and lane sums.
 FEATURE_LANE_EFFICIENCY = 0.8
+MOST_IMBALANCE = 1.35  # a thread idle this much costs less than passing each layer between cores
 MAX_CHUNK = 128  # samples
 
 
@@ -77,7 +78,7 @@ def choose_strategy(
     share = -(-blocks // threads)
     # Going deep, every thread reads all the weights. That must be small beside its own data.
     heavy_weights = weight_bytes > target.l2_bytes and weight_bytes > 2 * block_bytes * share
-    uneven = share * threads > 1.15 * blocks
+    uneven = share * threads > MOST_IMBALANCE * blocks
     if threads > 1 and (uneven or (heavy_weights and share * lanes < 32)):
         return Strategy(lanes, blocks, 1, threads, deep=False)
 

@@ -17,6 +17,8 @@ LATENCY = 4
 LANE_SUM = 4
 TILE_OVERHEAD = 12
 ISSUE_WIDTH = 5
+NEW_RUN = 3  # for each separate piece of a large result that a tile writes
+LARGE, NEAR = 16_000, 16  # elements: in such a result, and between points of one piece
 STREAMING = 1.6  # for a vector from the second cache
 # Code takes time to compile: each shape of left-over tile, and each copy of what follows the sums.
 REMAINDER_PENALTY, CODE_PRICE = 1.015, 2
@@ -97,6 +99,12 @@ class _Model:
         pairs = zip(self.operands, places, strict=False)
         self.streamed = [operand for operand, at in pairs if all_vectors and is_one_to_one(at)]
         across = lane if lane in kernel.space else None
+        # For each large result, the variables along which a tile's parts of it lie far apart.
+        self.scattering = [
+            {var for var, step in s.at[0].terms if var != lane and abs(step) > NEAR}
+            for s in kernel.statements
+            if s.target in stored and s.target.size > LARGE
+        ]
         self.finish = LANE_SUM * self.sums if lane in kernel.loops else 0.0
         for statement in kernel.statements:
             if statement is not anchor or not kernel.loops:
@@ -155,6 +163,8 @@ class _Model:
             sizes = dict(zip(counts, (size for size, _ in shape), strict=True))
             points = prod(sizes.values())
             time, copies = points * self.finish + 1, copies + points
+            for apart in self.scattering:
+                time += NEW_RUN * prod(n for var, n in sizes.items() if var in apart)
             if self.kernel.loops:
                 work = points * self.sums * self.kernel.anchor.cost
                 loads = sum(self._loads(sizes, operand) * operand[2] for operand in self.operands)
