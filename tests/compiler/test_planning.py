@@ -89,5 +89,7 @@ def test_recomputing_saves_memory_and_changes_no_step(between, monkeypatch):
 def test_a_costly_slope_is_worked_out_beside_its_value(activation):
     net = cr.Network([cr.Dense(5), activation, cr.Dense(1)], 3, dtype="float64")
     x, y = np.random.default_rng(0).normal(size=(16, 3)), np.ones(16)
-    assert "Z1, A1, slope 1 of A1" in [task.label[:21] for task in training_plan(net, x, y, 16).tasks]
+    assert "Z1, A1, slope 1 of A1" in [
+        task.label[:21] for task in training_plan(net, x, y, 16).tasks
+    ]
     assert relative_error(net.gradients(x, y)[1], evaluated_gradients(net, x, y)[1]) < 1e-12

@@ -31,7 +31,9 @@ def hoist_slopes(statements: Sequence[Statement]) -> list[Statement]:
         if by_place or not _costly_parts(body) & _costly_parts(value.body):
             return None
         slope = replace(value.target, name=f"slope {len(group)} of {value.target.name}")
-        renamed = {var: Index.of(var._replace(name=f"{var.name}.{len(group)}")) for var in value.vars}
+        renamed = {
+            var: Index.of(var._replace(name=f"{var.name}.{len(group)}")) for var in value.vars
+        }
         group.append(replace(value, target=slope, body=body).substitute(renamed))
         return Read(slope, read.at)
 
