@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 from harness.cases import STANDARD
-from harness.timing import print_table
+from harness.timing import best_in_turn, print_table
 from harness.with_chainrule import build
-from in_turn import best_in_turn
 
 import chainrule as cr
 

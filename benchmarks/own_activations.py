@@ -7,9 +7,8 @@ import argparse
 from functools import partial
 
 from harness.cases import STANDARD
-from harness.timing import print_table
+from harness.timing import best_in_turn, print_table
 from harness.with_chainrule import build, fit
-from in_turn import best_in_turn
 
 import chainrule as cr
 

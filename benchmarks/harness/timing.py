@@ -32,6 +32,15 @@ def call_seconds(call, seconds):
     return best_seconds(lambda: timeit(call, number=count), seconds) / count
 
 
+def best_in_turn(calls, seconds):
+    """The quickest time of each. They take turns, so that a slow spell hits them all."""
+    rounds, end = [], None
+    while len(rounds) < 3 or perf_counter() < end:
+        rounds.append([best_seconds(call, 0, least=1) for call in calls])
+        end = end or perf_counter() + seconds  # the first round also compiles
+    return list(map(min, zip(*rounds, strict=True)))
+
+
 def steps_for(step_seconds, case):
     """Steps in an epoch: about a tenth of a second's worth, in at most 200 MB of samples."""
     sample_bytes = case.data(1)[0].nbytes
