@@ -252,10 +252,12 @@ def test_lenets_page_is_small(tmp_path):
     assert (tmp_path / "page.html").stat().st_size < 3e6
 
 
-def test_too_large_a_trace_is_refused_before_the_file_is_touched(tmp_path):
-    trace = cr.Network([cr.Rescale(2)], 50_000).trace(
-        np.ones((100, 50_000)), np.ones((100, 50_000))
-    )
-    with pytest.raises(ValueError, match="trace fewer samples"):
-        trace.save_html(tmp_path / "page.html")
-    assert trace._repr_html_() is None and not list(tmp_path.iterdir())
+def test_too_large_a_trace_gets_an_overview(visit, trace, monkeypatch):
+    monkeypatch.setattr(pages, "MAX_NUMBERS", 100)
+    monkeypatch.setattr(pages, "MAX_INLINE_NUMBERS", 100)
+    page = visit(trace.html())
+    assert page.locator("figcaption").all_text_contents() == ["input", "saliency", "Grad-CAM"]
+    assert number(page.locator(".fact.loss b").text_content()) == as_shown(trace.loss)
+    assert "K1" in page.locator('[data-figure="health"]').text_content()
+    assert not page.locator(".explorer").count()
+    assert trace._repr_html_() is None

@@ -27,6 +27,7 @@ SCRIPTS = (
     "functions", "evaluator", "trace", "dom", "plane", "neurons", "network", "sources", "worked",
     "walk", "explorer", "descent", "insights", "lesson", "main",
 )  # fmt: skip
+MAX_NUMBERS = 20_000_000
 MAX_INLINE_NUMBERS = 2_000_000  # a notebook stores its outputs
 
 
@@ -49,9 +50,12 @@ def document(title: str, body: str, traces: Mapping[str, Data]) -> str:
 
 
 def trace_page(trace: Trace) -> str:
-    title = str(trace.title or "Inside the network")
-    body = Template(_asset("trace.html")).substitute(title=escape(title))
-    return document(title, body, {"main": payload(trace, Html(), insights=True)})
+    """A trace that is too large for a browser gets an overview."""
+    title, count = str(trace.title or "Inside the network"), numbers_in(trace)
+    inside = count <= MAX_NUMBERS
+    template = Template(_asset("trace.html" if inside else "overview.html"))
+    body = template.substitute(title=escape(title), count=f"{count:,}", limit=f"{MAX_NUMBERS:,}")
+    return document(title, body, {"main": payload(trace, Html(), insights=True, inside=inside)})
 
 
 def inline(trace: Trace) -> str | None:

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = dict[str, Any]
 
-MAX_NUMBERS = 20_000_000
 EXACT_NUMBERS = 200_000  # a page with more holds them in float32, which is still more than it shows
 
 
@@ -35,20 +34,22 @@ def numbers_in(trace: Trace) -> int:
     return sum(array.size for array in trace.ledger.arrays.values())
 
 
-def payload(trace: Trace, html: Html, insights: bool) -> Data:
-    count = numbers_in(trace)
-    if count > MAX_NUMBERS:
-        raise ValueError(
-            f"this trace has {count:,} numbers and a page holds {MAX_NUMBERS:,}"
-            + ("; trace fewer samples" if trace.samples > 1 else "")
-        )
-    ledger, graph = trace.ledger_with_updates, trace.graph
-    updated = {update.target.name: update.inputs[0].name for update in trace.updates}
-    signals = _has_signals(trace)
+def payload(trace: Trace, html: Html, insights: bool, inside: bool = True) -> Data:
+    """Without the ``inside``, it has only the input, the output, the target and the loss."""
+    count, graph, signals = numbers_in(trace), trace.graph, _has_signals(trace)
+    ledger = trace.ledger_with_updates if inside else trace.ledger
+    updated = {update.target.name: update.inputs[0].name for update in trace.updates if inside}
+    ends = {
+        "input": graph.input.name,
+        "output": graph.output.name,
+        "target": _target(trace),
+        "loss": graph.metrics["loss"].name,
+    }
 
     def tensor(name: str) -> Data:
         of = updated.get(name, name.removeprefix(GRADIENT_PREFIX))
         shape, per_sample = ledger.tensors[name].shape, ledger.has_sample_axis(name)
+        defined = inside and name in ledger.equations
         plane = _plane(shape[per_sample:], name in ledger.batched, signals)
         return {
             "name": name,
@@ -60,7 +61,7 @@ def payload(trace: Trace, html: Html, insights: bool) -> Data:
             "symbol": html.symbol(name, " " * any(map(html.shows, shape))),
             "indexed": [axis for axis, size in enumerate(shape) if html.shows(size)],
             "numbers": None if name in updated else _packed(ledger.arrays[name], count),
-            "equation": _equation(ledger, name, html) if name in ledger.equations else None,
+            "equation": _equation(ledger, name, html) if defined else None,
         }
 
     return {
@@ -68,17 +69,14 @@ def payload(trace: Trace, html: Html, insights: bool) -> Data:
         "training": trace.training and graph != trace.architecture.graph(trace.objective, False),
         "classes": trace.classes,
         "features": trace.features,
-        "input": graph.input.name,
-        "output": graph.output.name,
-        "target": _target(trace),
-        "loss": graph.metrics["loss"].name,
+        **ends,
         "rate": "α",
-        "lossAfterStep": _number(trace.loss_after_step()),
-        "forward": [equation.target.name for equation in trace.forward],
-        "backward": [equation.target.name for equation in trace.backward],
+        "lossAfterStep": _number(trace.loss_after_step()) if inside else None,
+        "forward": [equation.target.name for equation in trace.forward if inside],
+        "backward": [equation.target.name for equation in trace.backward if inside],
         "updates": list(updated),
-        "tensors": [tensor(name) for name in ledger.tensors],
-        "stages": [_stage(stage, ledger) for stage in trace.stages],
+        "tensors": [tensor(name) for name in ledger.tensors if inside or name in ends.values()],
+        "stages": [_stage(stage, ledger) for stage in trace.stages if inside],
         "noise": {"bits": NOISE_BITS, "spread": NOISE_SPREAD, "rounds": NOISE_ROUNDS},
     } | (_insights(trace) if insights else {})
 
