@@ -32,6 +32,7 @@ def main():
     def row(name):
         result = contest(STANDARD[name], options.seconds, not options.quick)
         untuned = in_process("with_torch", "train_untuned", STANDARD[name], options.seconds)
+        result.peers["PyTorch, untuned"] = untuned
         ratios[name] = result.ratio
         peer = f"{duration(result.peers[result.fastest])} ({result.fastest})"
         return [

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiler import Array, Source, as_source
+from ..compiler import Array, Source, allowed_cores, as_source
 from ..equations import Shape
 from ..nn.layers import Sigmoid, Softmax
 from ..nn.losses import BinaryCrossEntropy, CrossEntropy
@@ -108,7 +109,18 @@ def check_finite(name: str, array: Array, dtype: str) -> None:
     if array.dtype.kind != "f" or not array.size:
         return
     limit = float(np.finfo(dtype).max)
-    if not -limit <= float(array.min()) <= float(array.max()) <= limit:
+
+    def in_range(parts: list[Array]) -> bool:
+        return all(-limit <= float(part.min()) <= float(part.max()) <= limit for part in parts)
+
+    parts = [piece for _, piece in pieces(array)]
+    threads = min(allowed_cores(), len(parts) // 4) if len(parts) > 4 else 1
+    if threads > 1:  # reading the data takes as long as an epoch of a very small network
+        with ThreadPoolExecutor(threads) as pool:
+            clean = all(pool.map(in_range, (parts[n::threads] for n in range(threads))))
+    else:
+        clean = in_range(parts)
+    if not clean:
         _refuse(name, array, "is not finite", lambda part: ~np.isfinite(part))
         _refuse(name, array, f"is too large for {dtype}", lambda part: abs(part) > limit)
 

@@ -74,10 +74,11 @@ def choose_strategy(
         needed = WORK_PER_THREAD + WORK_PER_BYTE_PASSED * passed
         threads = max(1, min(cores, work * blocks * lanes // width // needed))
 
-    block_bytes = itemsize * lanes * sum(s.target.size for s in batched if s.per_sample)
+    # Fusion will keep about half of the results out of memory.
+    block_bytes = itemsize * lanes * sum(s.target.size for s in batched if s.per_sample) // 2
     share = -(-blocks // threads)
     # Going deep, every thread reads all the weights. That must be small beside its own data.
-    heavy_weights = weight_bytes > target.l2_bytes and weight_bytes > 2 * block_bytes * share
+    heavy_weights = weight_bytes > target.l2_bytes and weight_bytes > block_bytes * share / 2
     uneven = share * threads > MOST_IMBALANCE * blocks
     if threads > 1 and (uneven or (heavy_weights and share * lanes < 32)):
         return Strategy(lanes, blocks, 1, threads, deep=False)
