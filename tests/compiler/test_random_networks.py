@@ -3,6 +3,8 @@
 The seeds take turns at each precision, instruction set and number of threads.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.networks import random_case
@@ -10,6 +12,7 @@ from support.programs import training_plan
 from support.truth import TOLERANCE, evaluated_gradients, evaluated_output, relative_error
 
 import chainrule as cr
+from chainrule.compiler import executable
 from chainrule.compiler.emit import emit_module
 from chainrule.compiler.jit import assemble
 from chainrule.compiler.target import TARGET_VARIABLE, can_run, target
@@ -69,3 +72,16 @@ def test_code_assembles_for_other_processors(case, seed, name, instruction):
     plan = training_plan(case.net, case.x, case.y, 32, threads(seed), target(name))
     assert instruction in assemble(emit_module(plan), plan.target, as_text=True)
     assert assemble(emit_module(plan), plan.target)
+
+
+@pytest.mark.parametrize("seed", range(4000, 4040))
+def test_plans_for_other_processors_are_right_on_this_one(seed, monkeypatch):
+    """LLVM splits a vector that is too wide, and spills the registers that are too many."""
+    other = target(("avx512", "avx512", "neon")[seed % 3])
+    like = replace(target(), vector_bytes=other.vector_bytes, registers=other.registers)
+    monkeypatch.setattr(executable, "target", lambda: like)
+    case = random_case(seed, ("float32", "float64")[seed % 2])
+    net, tolerance = case.net, TOLERANCE[case.net.dtype]
+    _, gradients = net.gradients(case.x, case.y, threads=(1, 2, 4, 8, 16)[seed % 5])
+    assert relative_error(gradients, evaluated_gradients(net, case.x, case.y)[1]) < tolerance
+    assert relative_error(net.predict(case.x), evaluated_output(net, case.x)) < tolerance

@@ -29,7 +29,7 @@ from .programs import Feed
 from .samples import Samples, as_inputs, check_finite
 from .stepping import batch_settings, calls
 
-BATCHES = (1, 8, 64, 256)  # each is compiled when it is first needed
+BATCHES = (1, 8, 32, 256)  # each is compiled when it is first needed
 STEP_OVERHEAD = 3  # a step costs this many samples' work, for reading the weights,
 STEP_WORK = 20_000  # or this many multiply-adds if that is more
 WORTH_THREADS = 3_000_000  # multiply-adds in a call
