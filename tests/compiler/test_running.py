@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chainrule as cr
-from chainrule.compiler import allowed_cores, executable, resources
+from chainrule.compiler import allowed_cores, crew, executable, resources
 from chainrule.compiler.jit import MachineCode
 
 RNG = np.random.default_rng(0)
@@ -126,3 +126,26 @@ def test_a_profile_accounts_for_the_step_and_leaves_the_weights_alone():
     assert sum(entry.flops for entry in profile.entries) == 2 * 32 * (2 * 200 * 32 + 3 * 32 * 3)
     assert "∂L/∂W1" in repr(profile)
     assert_array_equal(net.store.flat, before)
+
+
+def test_interrupted_calls_leave_no_thread_behind_and_the_next_is_right():
+    net, before = network(), set(threading.enumerate())
+    expected = net.predict(X, threads=3)
+    handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for delay in RNG.uniform(1e-6, 1e-3, 100):
+            # Python's own locks report an interrupt in the midst of starting a thread as an error.
+            with pytest.raises((KeyboardInterrupt, RuntimeError)):
+                signal.setitimer(signal.ITIMER_REAL, delay)
+                for _ in range(1000):
+                    net.predict(X, threads=3)
+                raise KeyboardInterrupt  # the signal struck a finaliser, which drops exceptions
+            assert_array_equal(net.predict(X, threads=3), expected)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, handler)
+    crew._dismiss()
+    for thread in set(threading.enumerate()) - before:
+        if thread.is_alive():
+            thread.join(30)
+            assert not thread.is_alive()

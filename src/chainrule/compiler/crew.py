@@ -6,8 +6,10 @@ its part lingers for about a millisecond, in case there is another call, and onl
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
+from contextlib import suppress
 from functools import cache
 
 from .arguments import Word
@@ -88,11 +90,15 @@ class _Seat:
         words[_FUNCTION], words[_ARGUMENTS], words[_THREAD] = code.address, arguments, thread
         self.do(_OFFER)
         if words[_WAS] == _EMPTY:
-            self.worker = threading.Thread(target=self.do, args=(_SERVE,))
+            self.worker = threading.Thread(target=self.do, args=(_SERVE,), daemon=True)
             self.worker.start()
 
     def do(self, action: int) -> None:
         self.code.run(self.address, action)
+
+    def vacate(self) -> None:
+        """For good, once it is recalled. On a busy machine, lingering could take seconds."""
+        self.words[_STATE] = _EMPTY
 
 
 _free: list[_Seat] = []
@@ -102,7 +108,7 @@ def run_on_threads(
     code: MachineCode, words: memoryview, address: int, threads: int, owner: object
 ) -> None:
     """``code.run(address, n)`` for each thread. ``owner`` holds all the memory that it uses."""
-    seats = []
+    seats, finished = [], False
     words[Word.ARRIVALS] = words[Word.ABANDON] = 0
     try:
         for thread in range(1, threads):
@@ -114,21 +120,27 @@ def run_on_threads(
             seat.job = owner
             seat.offer(code, address, thread)
         code.run(address, 0)
+        finished = True
     finally:
         words[Word.ABANDON] = 1
         for seat in seats:
             seat.do(_RECALL)
             seat.job = None
-    _free.extend(seats)  # not after an error: a thread might yet arrive for one of these
+            if finished:
+                _free.append(seat)
+            else:  # a thread might yet arrive for it, so it cannot be used again
+                seat.vacate()
 
 
 def _dismiss() -> None:
-    """A forked child has none of its parent's threads, so let them end first."""
-    seats, _free[:] = _free[:], []
-    for seat in seats:
-        if seat.worker:
-            seat.worker.join(timeout=0.1)
+    """End the idle threads: before Python does, and before a fork, whose child would lack them."""
+    with suppress(IndexError):
+        while seat := _free.pop():
+            seat.vacate()
+            if seat.worker:
+                seat.worker.join()
 
 
+atexit.register(_dismiss)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_dismiss, after_in_child=_free.clear)
