@@ -27,7 +27,6 @@ SMALL_BYTES = 16_000
 class Outcome:
     records: Array  # for each epoch touched, each record summed over that epoch's samples
     diverged: int | None  # the first step of the call whose loss was not finite
-    saw_not_finite: bool  # in the samples
 
 
 class Workspace:
@@ -137,11 +136,11 @@ class Workspace:
             batch * words[Word.BATCH],
         )
         words[Word.DIVERGED] = 0
-        clean = self._call()
+        self._call()
         if steps:
             words[Word.ORDERED_EPOCH] = last_epoch
         diverged = words[Word.DIVERGED]
-        return Outcome(records, diverged - 1 if diverged else None, not clean)
+        return Outcome(records, diverged - 1 if diverged else None)
 
     def apply(self, array: Array) -> Array | None:
         """The result for each row, or None if one is not finite: the short way to predict.
