@@ -43,7 +43,7 @@ class Inference:
         self.architecture, self.store = architecture, store
         equations = architecture.forward.equations
         self.work = sum(t.multiply_adds or e.target.size for e in equations for t in e.terms)
-        self._idle: dict[Hashable, Workspace] = {}
+        self._idle: dict[Hashable, list[Workspace]] = {}
 
     def predict(self, x: ArrayLike, threads: int | None) -> Array:
         architecture = self.architecture
@@ -53,7 +53,7 @@ class Inference:
         inputs = readable(x)
         call = _shape_of_call(self.work, len(inputs), threads)
         key = inputs.dtype, is_strided(inputs), call  # quick to hash, which a program is not
-        workspace = self._idle.pop(key, None)
+        workspace = self._take(key)
         if not workspace:
             source, _ = as_source(architecture.forward.input, inputs)
             workspace = self._new(programs.prediction, architecture.forward, (source,), *call)
@@ -99,15 +99,21 @@ class Inference:
     @contextmanager
     def _borrow(self, *key: Any) -> Iterator[Workspace]:
         """Takes the arguments of ``_new``."""
-        workspace = self._idle.pop(key, None) or self._new(*key)
+        workspace = self._take(key) or self._new(*key)
         yield workspace
         workspace.release()
         self._keep(key, workspace)
 
+    def _take(self, key: Hashable) -> Workspace | None:
+        try:
+            return self._idle[key].pop()
+        except (KeyError, IndexError):
+            return None
+
     def _keep(self, key: Hashable, workspace: Workspace) -> None:
-        if len(self._idle) >= KEPT_WORKSPACES:
+        if len(self._idle) >= KEPT_WORKSPACES and key not in self._idle:
             self._idle = {}
-        self._idle[key] = workspace
+        self._idle.setdefault(key, []).append(workspace)
 
 
 @lru_cache(1024)
