@@ -81,8 +81,8 @@ class Inference:
         with self._borrow(programs.gradients, graph, sources, count, threads) as workspace:
             workspace.feed(arrays, count, rows=samples.rows)
             known = batch_settings(workspace.program, seed, np.zeros(1), count)
-            row = np.array([np.ravel(known[t.name])[0] for t in workspace.program.settings])
-            loss = float(workspace.run(0, 1, row[None]).records[0, 0]) / count
+            settings = programs.settings_table(workspace.program, known, 1)
+            loss = float(workspace.run(0, 1, settings).records[0, 0]) / count
             return loss, {t.name: workspace.result(gradient_of(t)) for t in graph.learned}
 
     def _new(

@@ -1,6 +1,6 @@
 """Work out a costly slope beside the value that it belongs to.
 
-SiLU's forward pass computes ``σ(z)``, and its backward pass would compute it again. Side by side
+The value ``z · σ(z)`` computes ``σ(z)``, and its slope would compute it again. Side by side
 they share it, and the slope is kept in place of ``z``.
 """
 

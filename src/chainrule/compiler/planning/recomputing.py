@@ -1,7 +1,7 @@
 """Compute a cheap tensor again in a later phase, in place of keeping it for the whole batch.
 
-Batch norm keeps its input for the backward pass anyway, and all up to the next sum of products
-follows from that.
+Where a mean over the batch ends a phase, its input is often kept for the backward pass anyway,
+and all up to the next sum of products follows from that.
 """
 
 from __future__ import annotations
