@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..facade import Network
 from ..nn.layers import Rescale, Sigmoid, Softmax
-from .inputs import ArrayInputs
+from .array_inputs import ArrayInputs
 from .model import Model
 from .targets import Classes, Quantities, Target
 

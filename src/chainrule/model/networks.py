@@ -10,8 +10,8 @@ from ..facade import Network
 from ..network.architecture import Architecture
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Rescale, Sigmoid, Softmax
+from .array_inputs import ArrayInputs, some_rows
 from .columns import centre_and_scale
-from .inputs import ArrayInputs, some_rows
 from .layer_spec import parse_layers
 from .preparing import Prepared
 from .targets import Classes

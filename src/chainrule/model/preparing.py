@@ -12,8 +12,9 @@ from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_pa
 from ..data.reading import Array, counted, listed
 from ..data.tables import match_levels, spelling_groups
 from . import targets
+from .array_inputs import ArrayInputs
 from .choices import Choices
-from .inputs import ArrayInputs, Inputs, TableInputs
+from .inputs import Inputs, TableInputs
 from .splitting import Splitter
 from .survey import FEW, Survey
 from .targets import Classes, Quantities, Target

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ...data.reading import Array
+from ..array_inputs import ArrayInputs
 from ..findings import confusions
-from ..inputs import ArrayInputs
 from ..model import Model
 from ..preparing import Part
 from ..reliance import by_covering, by_shuffling
