@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -63,10 +64,11 @@ class BaseNetwork:
         self.architecture, self.store = architecture, store
         self.seed, self.steps_trained = seed, steps
         self._inference = Inference(architecture, store)
+        self._training = threading.RLock()  # threads that call fit take turns
 
     def __getstate__(self) -> dict[str, Any]:
         """Weights go by name, and compiled code stays behind."""
-        return vars(self) | {"store": self.store.arrays, "_inference": None}
+        return vars(self) | {"store": self.store.arrays, "_inference": None, "_training": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -151,7 +153,7 @@ class BaseNetwork:
             resume: go on from the checkpoint if there is one, with the same data and options.
             comm: an mpi4py communicator whose ranks share each batch.
         """
-        with Ranks(comm) as ranks:
+        with self._training, Ranks(comm) as ranks:
             architecture, keeper = self.architecture, None
             options.check_watchers(callback, progress)
             seed, steps = ranks.agree((self.seed, self.steps_trained))
