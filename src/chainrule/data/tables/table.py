@@ -83,6 +83,12 @@ class Table:
     def __len__(self) -> int:
         return int(self._rows)
 
+    def row(self, number: int) -> dict[str, str]:
+        """One row's cells as text, by column; the first row is 0."""
+        query = "SELECT COLUMNS(*)::VARCHAR FROM cells ORDER BY rowid LIMIT 1 OFFSET ?"
+        (cells,) = self.database.execute(query, [number]).fetchall()
+        return {name: tidy(cell or "") for name, cell in zip(self.names, cells, strict=True)}
+
     def find(self, wanted: str) -> str | None:
         """The column of this name, whatever its letter case and spacing."""
         if wanted in self._places:
