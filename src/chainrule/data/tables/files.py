@@ -34,7 +34,9 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
     name = str(data) if isinstance(data, Path) else "the DataFrame"
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config={**offline, "threads": allowed_cores(), "temp_directory": ""})
-    database.execute("SET enable_progress_bar = false")
+    # In Jupyter without ipywidgets the bar is off, and even turning it off is an error.
+    if database.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
+        database.execute("SET enable_progress_bar = false")
     table = Table(name, database, reading)
     try:
         if not isinstance(data, Path):
