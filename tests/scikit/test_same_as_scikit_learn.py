@@ -1,11 +1,14 @@
 """With the same parameters and ``random_state``, every fitted attribute is scikit-learn's."""
 
+import copy
 import pickle
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import neural_network
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from chainrule.sklearn import MLPClassifier, MLPRegressor
 from chainrule.sklearn.rows import readable
@@ -140,7 +143,7 @@ def test_float32_stays_float32_and_integers_become_float64():
 
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
-@pytest.mark.parametrize("kind", ["binary", "multilabel", "number", "counts"])
+@pytest.mark.parametrize("kind", ["binary", "multilabel", "number", "numbers", "counts"])
 def test_lbfgs(kind, weights):
     ours, theirs, y = pair(kind, solver="lbfgs", max_iter=15)
     assert_same(ours.fit(X, y, weights), theirs.fit(X, y, weights), tolerance=1e-7)
@@ -223,6 +226,112 @@ def test_weights_that_are_assigned_or_edited_take_effect():
     assert_same(ours, theirs)
     assert_same(pickle.loads(pickle.dumps(ours)), theirs)
     assert_same(ours.fit(X, y), theirs.fit(X, y))
+
+
+def test_weights_that_are_replaced_can_be_put_back():
+    ours, theirs, y = pair("multiclass")
+    for model in (ours, theirs):
+        W, b = model.fit(X, y).coefs_[0], model.intercepts_[0]
+        for factor in (0, 2):
+            model.coefs_[0] = W * factor
+            model.predict(X)
+        model.coefs_[0] = W
+        b += 1  # it is still the model's own
+    assert_same(ours, theirs)
+
+
+def test_weights_that_are_given_to_a_shallow_copy_leave_the_original_alone():
+    ours, theirs, y = pair("multiclass")
+    for model in (ours, theirs):
+        other = copy.copy(model.fit(X, y))
+        other.coefs_ = [W * 0 for W in model.coefs_]
+        other.predict(X)
+    assert_same(ours, theirs)
+
+
+def test_a_warm_start_of_lbfgs_leaves_the_old_arrays_alone():
+    ours, theirs, y = pair("number", solver="lbfgs", max_iter=5, warm_start=True)
+    mine, expected = (model.fit(X, y).coefs_[0] for model in (ours, theirs))
+    assert_same(ours.fit(X, y), theirs.fit(X, y), tolerance=1e-7)
+    np.testing.assert_allclose(mine, expected, atol=1e-7)
+
+
+def test_weights_that_are_set_through_the_network_show_in_the_estimator():
+    ours, _, y = pair("number")
+    before, bias = ours.fit(X, y).predict(X), ours.intercepts_[1].copy()
+    ours.network_.parameters["b2"] = bias + 5
+    np.testing.assert_allclose(ours.predict(X), before + 5)
+    assert ours.intercepts_[1] == bias + 5
+
+
+def pruned(model):
+    (W1, W2), (b1, b2) = model.coefs_, model.intercepts_
+    return {"coefs_": [W1[:, :5], W2[:5]], "intercepts_": [b1[:5], b2]}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda _: {"activation": "tanh"},
+        lambda _: {"out_activation_": "identity"},
+        lambda _: {"hidden_layer_sizes": (3, 3)},
+        pruned,
+    ],
+    ids=["activation", "logits", "sizes", "pruned"],
+)
+def test_predictions_follow_what_is_changed_after_a_fit(change):
+    ours, theirs, y = pair("multiclass")
+    before = [dict(vars(model.fit(X, y))) for model in (ours, theirs)]
+    for model in (ours, theirs):
+        vars(model).update(change(model))
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
+    for model, old in zip((ours, theirs), before, strict=True):
+        vars(model).update({name: old[name] for name in change(model)})
+    assert_same(ours.partial_fit(X, y), theirs.partial_fit(X, y))
+
+
+@pytest.mark.parametrize(("kind", "epochs"), [("multiclass", 1), ("binary", 3), ("number", 1)])
+def test_warm_starts_with_early_stopping_go_on_through_a_plateau(kind, epochs):
+    ours, theirs, y = pair(kind, warm_start=True, early_stopping=True, max_iter=epochs)
+    for _ in range(15):
+        ours.fit(X, y), theirs.fit(X, y)
+    assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"batch_size": "auto"},
+        {"tol": 0.01, "n_iter_no_change": 2, "learning_rate_init": 0.02},
+        {"early_stopping": True},
+        {"shuffle": False},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("own", [False, True], ids=["global", "instance"])
+def test_a_shared_generator_is_left_as_scikit_learn_leaves_it(monkeypatch, own, options):
+    if "tol" in options:  # epochs run past the stop
+        monkeypatch.setattr("chainrule.sklearn.epochs.Epochs._epochs_at_once", lambda *_: 1000)
+    ours, theirs, y = pair("multiclass", **options)
+    for model in (ours, theirs):
+        np.random.seed(3)
+        model.set_params(random_state=np.random.RandomState(3) if own else None)
+        model.fit(X, y).fit(X, y)
+    assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "multilabel", "number", "numbers"])
+def test_skl2onnx_converts_a_pipeline_to_the_same_results(kind):
+    skl2onnx, onnxruntime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    *models, y = pair(kind)
+    x, results = X.astype(np.float32), []
+    for model in models:
+        pipeline = make_pipeline(StandardScaler(), model).fit(X, y)
+        options = {id(model): {"zipmap": False}} if kind.startswith("multi") else None
+        converted = skl2onnx.to_onnx(pipeline, x[:1], options=options).SerializeToString()
+        results.append(onnxruntime.InferenceSession(converted).run(None, {"X": x}))
+    for mine, expected in zip(*results, strict=True):
+        assert list(mine) == [pytest.approx(row, abs=1e-6) for row in expected]
 
 
 def test_one_class():

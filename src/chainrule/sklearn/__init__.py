@@ -7,7 +7,10 @@ if find_spec("sklearn") is None:
         'chainrule.sklearn needs scikit-learn: pip install ".[sklearn]" in the project\'s folder'
     )
 
+from .converters import register_converters
 from .layered import NetworkClassifier, NetworkRegressor
 from .mlp import MLPClassifier, MLPRegressor
+
+register_converters()
 
 __all__ = ["MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from math import sqrt
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,7 +35,9 @@ class Epochs:
         self.model, self.network = model, network
         self.descent, self.validation = descent, validation
         self.mode = model.learning_rate if model.solver == "sgd" else "constant"
+        # A warm start that never beats the best score so far keeps its last weights.
         self.best_weights: Array | None = None
+        self.first_weights = network.store.flat.copy() if model.early_stopping else None
         # A warm start carries on with the curves and records that it finds.
         known = vars(model).get
         model.n_iter_, model.loss_curve_ = 0, known("loss_curve_", [])
@@ -46,7 +49,6 @@ class Epochs:
         if model.early_stopping:
             model.best_loss_ = None
             model.best_validation_score_ = -np.inf if best_score is None else best_score
-            self.best_weights = network.store.flat.copy()
         else:
             model.best_loss_ = np.inf if best_loss is None else best_loss
             model.best_validation_score_ = None
@@ -68,6 +70,8 @@ class Epochs:
         except KeyboardInterrupt:
             warnings.warn("Training interrupted by user.", stacklevel=4)
         except Diverged as error:
+            if self.best_weights is None:
+                self.best_weights = self.first_weights
             if not (model.early_stopping and np.isfinite(model.best_validation_score_)):
                 raise
             self._note(np.nan, count, np.nan, np.nan)
@@ -86,15 +90,21 @@ class Epochs:
         """True if the epochs ran out before training had settled."""
         model, rows, count = self.model, samples.rows, len(samples)
         assert rows is not None
-        shuffles = model.shuffle and course.batch < count
+        # A generator that others draw from too must be left as scikit-learn leaves it.
+        shared = model.shuffle and not isinstance(model.random_state, Integral)
+        shuffles = shared or (model.shuffle and course.batch < count)
         while model.n_iter_ < epochs:
             wanted = int(min(self._epochs_at_once(course), epochs - model.n_iter_))
+            state = random.get_state(legacy=False) if shared else None
             orders = draw_orders(rows, wanted, random if shuffles else None)
             rows, rates = orders[-1], self._rates(len(orders), count)
-            for loss in course.train(orders, rates):
+            for used, loss in enumerate(course.train(orders, rates), 1):
                 self._note(loss, count, *(self.validation.measure() if self.validation else ()))
                 if model._no_improvement_count > model.n_iter_no_change and self._gives_up():
                     course.stop()
+                    if state and used < len(orders):
+                        random.set_state(state)
+                        draw_orders(rows, used, random)
                     return False
         return True
 

@@ -37,7 +37,11 @@ def check(network: Network) -> None:
 
 
 class WholeCost:
-    """The cost of all the samples and its gradient, as functions of one vector of parameters."""
+    """The cost of all the samples and its gradient, as functions of one vector of parameters.
+
+    For several targets, scikit-learn pairs the cost that it reports, a mean, with the gradient of
+    the sum. The line search takes the same steps only if it is given the same pair.
+    """
 
     def __init__(self, network: Network, samples: Samples, threads: int | None) -> None:
         cost = samples.objective.cost
@@ -80,10 +84,10 @@ class WholeCost:
         product, workspace = self._product, self._workspace
         if product:
             self._arrays[0][...] = product.forward()
-        costs, gradient = np.zeros(2), np.zeros(len(vector))
+        self.reported, gradient = 0.0, np.zeros(len(vector))
         for step, (share, count) in enumerate(zip(self._shares, self._counts, strict=True)):
             records = workspace.run(step, 1, self._settings[step : step + 1]).records
-            costs += share / count * records[0, [0, -1]]
+            self.reported += float(share / count * records[0, -1])
             gradient += share * np.concatenate(
                 [workspace.result(g).ravel() for g in self._gradients]
             )
@@ -91,8 +95,7 @@ class WholeCost:
             by_products = self._by_input[0] * np.repeat(self._shares, self._counts)[:, None]
             first = gradient[: product.weights.size].reshape(product.weights.shape)
             first[:, product.columns] += product.backward(by_products)
-        self.reported = float(costs[1])
-        return float(costs[0]), gradient
+        return self.reported, gradient
 
 
 def solve(model: Estimator, network: Network, samples: Samples) -> None:

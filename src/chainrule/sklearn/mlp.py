@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
@@ -44,7 +46,10 @@ def _architecture(
 
 @dataclass(repr=False, eq=False)
 class MLP(Estimator):
-    """``coefs_`` and ``intercepts_`` are views of the network's weights, and may be replaced."""
+    """After a fit, ``coefs_`` and ``intercepts_`` are views of the network's weights.
+
+    Once one is replaced, all of them are the user's, and are copied to a new network at each use.
+    """
 
     hidden_layer_sizes: int | Iterable[int] = (100,)
     activation: str = "relu"
@@ -60,18 +65,31 @@ class MLP(Estimator):
     def network_(self) -> Network:
         """The fitted ``chainrule.Network``: the way to ``trace``, ``save`` and ``to_onnx``."""
         check_is_fitted(self)
-        self._copy_weights_to(self._views)
-        self._network.store.changed()  # an edit in place leaves no sign
-        return self._network
+        network, given = self._network, self._given_weights()
+        architecture = self._fitted_architecture()
+        # Whoever replaced a view may still hold it, so its memory is left as it is.
+        replaced = self._views and list(map(id, given)) != list(map(id, self._views))
+        if replaced or architecture.layers != network.layers:
+            network = _network_of(architecture, 0, network.seed, network.steps_trained)
+        elif self._views:
+            network.store.changed()  # an edit in place leaves no sign
+            return network
+        _set_weights(network, given)
+        self._network = network
+        self._views: tuple[Array, ...] = ()
+        return network
 
-    def _copy_weights_to(self, views: Sequence[Array]) -> None:
-        given = [*self.coefs_, *getattr(self, "intercepts_", ())]
-        if [np.shape(array) for array in given] != [view.shape for view in views]:
-            shapes = ", ".join(str(view.shape) for view in views)
-            raise ValueError(f"coefs_ and then intercepts_ must have the shapes {shapes}")
-        for view, array in zip(views, given, strict=True):
-            if array is not view:
-                view[...] = array
+    def _given_weights(self) -> list[Array]:
+        return [*self.coefs_, *getattr(self, "intercepts_", ())]
+
+    def _fitted_architecture(self) -> Architecture:
+        """As in scikit-learn, the sizes are those of ``coefs_`` and the activations are as set."""
+        old, hidden = self._network, tuple(len(W) for W in self.coefs_[1:])
+        head, ending = self._fitted_head_, ACTIVATIONS[self.out_activation_]
+        if ending != head.activation:  # which the loss may have needed
+            head = Head(head.outputs, ending, "half_squared_error")
+        inputs, dropout = old.input_shape[0], float(self.dropout)
+        return _architecture(inputs, hidden, self.activation, dropout, head, old.dtype)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())
@@ -83,7 +101,7 @@ class MLP(Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if self.__sklearn_is_fitted__():
-            self._adopt(self._network)
+            self._adopt(copy(self._network))  # a shallow copy must not share the weights
 
     def _input_checks(self) -> dict[str, Any]:
         return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "order": "C"}
@@ -92,12 +110,11 @@ class MLP(Estimator):
         """Glorot's uniform weights and biases, drawn as scikit-learn draws them, or the user's."""
         architecture = self._architecture(x.shape[1], head, np.dtype(self.dtype or x.dtype).name)
         network = _network_of(architecture, 0, 0, 0)
-        weights, biases = _weights_and_biases(network)
         if "coefs_" in vars(self):
-            self._copy_weights_to([*weights, *biases])
+            _set_weights(network, self._given_weights())
         else:
             spread = 2.0 if self.activation == "logistic" else 6.0
-            for W, b in zip(weights, biases, strict=True):
+            for W, b in zip(*_weights_and_biases(network), strict=True):
                 limit = np.sqrt(spread / sum(W.shape))
                 W[...] = random.uniform(-limit, limit, W.shape)
                 b[...] = random.uniform(-limit, limit, b.shape)
@@ -106,15 +123,12 @@ class MLP(Estimator):
         return network
 
     def _network_to_continue(self) -> Network:
-        """The same weights, under whatever ``activation`` and ``dropout`` are set now."""
         old = self.network_
-        head = Head(self.n_outputs_, ACTIVATIONS[self.out_activation_], old.loss)
-        architecture = self._architecture(old.input_shape[0], head, old.dtype)
-        if architecture.layers == old.layers:
-            return old
-        if architecture.forward.stored != old.architecture.forward.stored:
+        head = Head(self.n_outputs_, ACTIVATIONS[self.out_activation_], self._fitted_head_.loss)
+        if self._architecture(old.input_shape[0], head, old.dtype).layers != old.layers:
             raise ValueError("hidden_layer_sizes cannot change while training goes on")
-        return _network_of(architecture, old.store.flat, old.seed, old.steps_trained)
+        # scikit-learn's other solvers train in place, but this one leaves the old arrays alone.
+        return copy(old) if self.solver == "lbfgs" else old
 
     def _architecture(self, inputs: int, head: Head, dtype: str) -> Architecture:
         sizes = self.hidden_layer_sizes
@@ -131,6 +145,8 @@ class MLP(Estimator):
         self.n_layers_ = len(self.coefs_) + 1
         ending = () if isinstance(network.layers[-1], Dense) else network.layers[-1:]
         self.out_activation_ = next(name for name, it in ACTIVATIONS.items() if it == ending)
+        head = Head(self.n_outputs_, tuple(ending), network.loss)
+        self._fitted_head_: Head = vars(self).get("_fitted_head_", head)
 
 
 def _network_of(architecture: Architecture, values: Any, seed: int, steps: int) -> Network:
@@ -138,6 +154,17 @@ def _network_of(architecture: Architecture, values: Any, seed: int, steps: int) 
     store.flat[...] = values
     network._adopt(architecture, store, seed, steps)
     return network
+
+
+def _set_weights(network: Network, given: Sequence[Array]) -> None:
+    weights, biases = _weights_and_biases(network)
+    views = [*weights, *biases]
+    if [np.shape(array) for array in given] != [view.shape for view in views]:
+        shapes = ", ".join(str(view.shape) for view in views)
+        raise ValueError(f"coefs_ and then intercepts_ must have the shapes {shapes}")
+    for view, array in zip(views, given, strict=True):
+        view[...] = array
+    network.store.changed()
 
 
 def _weights_and_biases(network: Network) -> tuple[list[Any], list[Any]]:
@@ -162,6 +189,12 @@ class MLPClassifier(Classifier, MLP):
     """
 
     loss: ClassVar[str] = "log_loss"
+
+    @property
+    def _label_binarizer(self) -> Any:
+        """scikit-learn's own attribute, from which skl2onnx reads the kind of target."""
+        labels = np.eye(len(self.classes_)) if self._multilabel else self.classes_
+        return LabelBinarizer().fit(labels)
 
 
 @dataclass(repr=False, eq=False)
