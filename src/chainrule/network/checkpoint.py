@@ -115,10 +115,10 @@ class Keeper:
 
     def save_if_due(self, trainer: Trainer, state: RunState) -> None:
         if (began := perf_counter()) >= self._next:
-            self.save(trainer, state)
+            self.save(trainer, state, insist=False)  # another save will follow
             self._next = perf_counter() + self._wait(perf_counter() - began)
 
-    def save(self, trainer: Trainer, state: RunState) -> None:
+    def save(self, trainer: Trainer, state: RunState, insist: bool = True) -> None:
         # Before the first step, and once the weights have diverged, the old file is the better one.
         if not (self.writes and trainer.step and np.isfinite(trainer.store.flat).all()):
             return
@@ -141,6 +141,7 @@ class Keeper:
         model_file.save(
             model_file.Contents(self.architecture, trainer.store, seed, steps, extra, run, arrays),
             self.checkpoint.path,
+            insist,
         )
 
     def _wait(self, cost: float) -> float:

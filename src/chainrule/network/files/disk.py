@@ -5,15 +5,21 @@ from __future__ import annotations
 import errno
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeAlias
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+WAITS = (0.01, 0.03, 0.1, 0.3, 1.0)  # in seconds, for a reader to let go of a file
 
-def atomic_write(path: FilePath, *data: bytes | memoryview) -> None:
-    """A link is written through, and a file that is replaced keeps its permissions."""
+
+def atomic_write(path: FilePath, *data: bytes | memoryview, insist: bool = True) -> None:
+    """A link is written through, and a file that is replaced keeps its permissions.
+
+    Windows does not replace a file that a program has open. Without ``insist``, it stays as it is.
+    """
     if _is_stream(path):
         with open(path, "wb") as stream:
             stream.writelines(data)
@@ -25,14 +31,34 @@ def atomic_write(path: FilePath, *data: bytes | memoryview) -> None:
         draft.flush()
         os.fsync(draft.fileno())
         draft.close()
-        os.replace(draft.name, target)
+        for wait in WAITS:
+            with suppress(PermissionError):
+                os.replace(draft.name, target)
+                return
+            if not insist:
+                return
+            time.sleep(wait)
+        _overwrite(draft.name, target)
 
 
 def check_writable(path: FilePath) -> None:
     """Raise now what ``atomic_write`` would raise later. It changes nothing."""
     if not _is_stream(path):
-        with _draft(path):
-            pass
+        with _draft(path) as (_, target), suppress(FileNotFoundError):
+            os.close(os.open(target, os.O_WRONLY))  # fails if a program has locked the file
+
+
+def _overwrite(draft: str, target: str) -> None:
+    """Write into a file that cannot be replaced. Meanwhile, a whole copy lies beside it."""
+    stem, suffix = os.path.splitext(target)
+    spare = f"{stem}-{os.urandom(3).hex()}{suffix}"
+    os.rename(draft, spare)
+    try:
+        shutil.copyfile(spare, target)
+    except OSError as error:
+        kept = f"{error.strerror}. Is it open in another program? The new file is {spare}"
+        raise OSError(error.errno, kept) from None
+    os.remove(spare)
 
 
 def _is_stream(path: FilePath) -> bool:
@@ -48,8 +74,10 @@ def _draft(path: FilePath) -> Iterator[tuple[BinaryIO, str]]:
     try:
         if os.path.isdir(target) or os.fspath(path).endswith(("/", os.sep)):
             raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-        with suppress(FileNotFoundError):  # a read-only file, or an impossible name, fails here
-            os.close(os.open(target, os.O_WRONLY))
+        with suppress(FileNotFoundError):
+            os.stat(target)  # an impossible name fails here
+            if not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         with open(name, "xb") as draft:
             yield draft, target
     except OSError as error:

@@ -67,7 +67,7 @@ def description(architecture: Architecture) -> str:
     return _texts[architecture]
 
 
-def save(contents: Contents, path: FilePath) -> None:
+def save(contents: Contents, path: FilePath, insist: bool = True) -> None:
     arrays = contents.store.arrays | {RUN_PREFIX + k: v for k, v in contents.run_arrays.items()}
     parts = {"extra": contents.extra, "checkpoint": contents.run}
     try:
@@ -85,7 +85,7 @@ def save(contents: Contents, path: FilePath) -> None:
         )
     except (ValueError, SafetensorError) as error:
         raise ValueError(f"cannot save {os.fspath(path)}: {error}") from None
-    atomic_write(path, *_in_order(data))
+    atomic_write(path, *_in_order(data), insist=insist)
 
 
 def _in_order(data: bytes) -> tuple[bytes, bytes, memoryview]:
