@@ -1,5 +1,6 @@
 """Train neural networks fast on a CPU, and see the chain rule behind every gradient."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +26,7 @@ from .equations import (
     total,
     where,
 )
+from .equations.ascii_spelling import spell_out_on
 from .facade import Network, from_onnx
 from .network import Augment, Checkpoint, Diverged, EarlyStopping, History, ModelFileError
 from .nn.layer import Layer, Scope, ShapeError
@@ -63,6 +65,8 @@ if TYPE_CHECKING:
     from .model import Model, load, train
 
 __version__ = "0.1.0"
+
+spell_out_on(sys.stdout)
 
 # Imported on first use, so that ``import chainrule`` stays quick.
 _LAZY = {
