@@ -1,6 +1,12 @@
+import os
 import signal
 
 import pytest
+
+
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("needs POSIX")
 
 
 @pytest.fixture(scope="session", autouse=True)

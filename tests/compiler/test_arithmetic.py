@@ -9,6 +9,8 @@ import chainrule as cr
 from chainrule.equations import Sheet, Tensor, evaluate
 from chainrule.equations.functions import noise
 
+pytestmark = pytest.mark.platform
+
 SIZES = np.geomspace(1e-20, 80, 1500)
 EITHER_SIGN, POSITIVE = np.r_[-SIZES, 0, SIZES], np.geomspace(1e-30, 1e30, 3001)
 FUNCTIONS = {

@@ -7,6 +7,8 @@ from support.truth import evaluated_gradients, input_gradient, relative_error
 
 import chainrule as cr
 
+pytestmark = pytest.mark.platform
+
 
 @pytest.mark.parametrize(
     ("pooling", "signal", "gradient"),

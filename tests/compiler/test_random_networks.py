@@ -30,7 +30,13 @@ def threads(seed):
     return (1, 2, 1, 3, 2)[seed % 5]
 
 
-@pytest.mark.parametrize("seed", range(240))
+def seeds(*bounds):
+    """The first ten, which take in each precision and number of threads, run on every platform."""
+    every = range(*bounds)
+    return [*(pytest.param(seed, marks=pytest.mark.platform) for seed in every[:10]), *every[10:]]
+
+
+@pytest.mark.parametrize("seed", seeds(240))
 def test_gradients(case, seed):
     loss, gradients = case.net.gradients(case.x, case.y, threads=threads(seed))
     true_loss, true_gradients = evaluated_gradients(case.net, case.x, case.y)
@@ -38,13 +44,13 @@ def test_gradients(case, seed):
     assert relative_error(gradients, true_gradients) < TOLERANCE[case.net.dtype]
 
 
-@pytest.mark.parametrize("seed", range(1000, 1090))
+@pytest.mark.parametrize("seed", seeds(1000, 1090))
 def test_predictions(case, seed):
     found = case.net.predict(case.x, threads=(None, threads(seed))[seed % 7 > 2])
     assert relative_error(found, evaluated_output(case.net, case.x)) < TOLERANCE[case.net.dtype]
 
 
-@pytest.mark.parametrize("seed", range(2001, 2080, 2))
+@pytest.mark.parametrize("seed", seeds(2001, 2080, 2))
 def test_an_epoch_with_a_short_last_batch(case, seed):
     """The native loop against gradient descent written out here."""
     rng, size = np.random.default_rng(seed), len(case.x)

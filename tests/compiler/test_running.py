@@ -16,6 +16,8 @@ import chainrule as cr
 from chainrule.compiler import allowed_cores, crew, executable, resources
 from chainrule.compiler.jit import MachineCode
 
+pytestmark = pytest.mark.platform
+
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(200, 10, 10, 2)).astype("f4"), RNG.integers(3, size=200)
 
@@ -39,6 +41,7 @@ def test_the_same_seed_and_threads_give_the_same_bits(threads):
     assert trained(1, threads).tobytes() != trained(0, threads).tobytes()
 
 
+@pytest.mark.posix
 def test_fit_fork_fit():
     expected = trained()
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -61,7 +64,7 @@ def test_ctrl_c_ends_a_run_that_would_never_end_with_usable_weights(threads):
     net = network()
     net.fit(X, Y, batch_size=48, threads=threads)
     steps, before = net.steps_trained, net.evaluate(X, Y)["loss"]
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         net.fit(X, Y, epochs=10**9, batch_size=48, threads=threads)
     assert net.steps_trained > steps
@@ -128,6 +131,7 @@ def test_a_profile_accounts_for_the_step_and_leaves_the_weights_alone():
     assert_array_equal(net.store.flat, before)
 
 
+@pytest.mark.posix
 def test_interrupted_calls_leave_no_thread_behind_and_the_next_is_right():
     net, before = network(), set(threading.enumerate())
     expected = net.predict(X, threads=3)

@@ -16,6 +16,8 @@ import chainrule as cr
 from chainrule.cli.paths import new_name
 from chainrule.model.predictions import cell
 
+pytestmark = pytest.mark.platform
+
 KIND = "--target", "kind", "--ignore", "yield"
 
 
@@ -24,7 +26,7 @@ def test_no_arguments_train_on_the_sample_and_the_next_commands_work(command):
     assert scores["samples"] == 1000 and scores["accuracy"] > 0.7
     for line in command.err.splitlines()[-2:]:
         command(*shlex.split(line)[1:])
-    assert len(Path("predictions.csv").read_text().splitlines()) == 1001
+    assert len(Path("predictions.csv").read_text("utf-8").splitlines()) == 1001
     again = command.json("evaluate", "fashion-sample.safetensors", "fashion-sample")
     assert again["accuracy"] == scores["accuracy"]
 
@@ -44,7 +46,7 @@ def test_a_file_that_was_not_named_is_never_overwritten(command, made):
         saved = command.json("train", made / "orchard.csv", *KIND, "--epochs", 1)["model"]
     assert (claimed, saved) == ("orchard-2.safetensors", "orchard-3.safetensors")
     assert sorted(os.listdir()) == [saved, "orchard.safetensors"]
-    assert Path("orchard.safetensors").read_text() == "mine"
+    assert Path("orchard.safetensors").read_text("utf-8") == "mine"
 
 
 def test_predict_writes_a_row_for_each_row_or_image(command, made):
@@ -107,16 +109,16 @@ def test_commands_that_look_inside(command, made):
     )
     assert "agree" in command("check", model)
     command("explain", model, made / "orchard.csv", "--sample", 7, "--out", "why.html")
-    assert "Sample 7" in Path("why.html").read_text()
+    assert "Sample 7" in Path("why.html").read_text("utf-8")
     command("lesson", command("lesson").split()[0], "--seed", 3)
-    assert "<html" in Path("chain-rule.html").read_text()
+    assert "<html" in Path("chain-rule.html").read_text("utf-8")
 
 
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
         self.tags, self.links, self.texts = set(), [], []
-        self.feed(Path(path).read_text())
+        self.feed(Path(path).read_text("utf-8"))
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
@@ -187,22 +189,16 @@ def test_a_mistake_is_one_line_and_changes_nothing(command, made, line, cause):
 
 
 def started(*words):
-    return subprocess.Popen(
-        list(map(str, words)),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell leaves Ctrl-C ignored in background jobs, and their children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(list(map(str, words)), text=True, errors="replace", **pipes)
 
 
 # Signals itself after the third epoch, so that the test does not depend on the machine's speed.
 STOPPED_RUN = """
-import os, sys
+import signal, sys
 from chainrule.cli import main
 from chainrule.model import training
-training._log = lambda *_: lambda epoch, _: epoch == 3 and os.kill(os.getpid(), {})
+training._log = lambda *_: lambda epoch, _: epoch == 3 and signal.raise_signal({})
 sys.exit(main())
 """
 

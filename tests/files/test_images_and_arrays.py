@@ -10,6 +10,8 @@ from support.own_files import prepared, write_stripes
 
 from chainrule.data import DataError, fashion_sample, images, read, read_parts
 
+pytestmark = pytest.mark.platform
+
 GREY, COLOUR, PALETTE, GREY_ALPHA, COLOUR_ALPHA = 0, 2, 3, 4, 6
 
 

@@ -11,6 +11,8 @@ from support.own_files import HEADER, orchard, prepared, write_csv
 
 from chainrule.data import DataError, Reading, read
 
+pytestmark = pytest.mark.platform
+
 ROWS = orchard(60)
 
 

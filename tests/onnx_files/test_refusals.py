@@ -174,6 +174,7 @@ def apart(tmp_path):
     return save
 
 
+@pytest.mark.posix
 def test_external_data(apart, tmp_path):
     path = apart(length=12)
     assert cr.from_onnx(path).parameters["W1"].tolist() == [[1, 2, 3]]
@@ -183,6 +184,7 @@ def test_external_data(apart, tmp_path):
     assert cr.from_onnx(links / "net.onnx").parameters["W1"].tolist() == [[1, 2, 3]]
 
 
+@pytest.mark.posix
 def test_external_data_stays_in_the_folder(apart, tmp_path):
     (tmp_path / "model" / "link.bin").symlink_to(tmp_path / "weights.bin")
     (tmp_path / "model" / "up").symlink_to(tmp_path)

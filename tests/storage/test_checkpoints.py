@@ -74,6 +74,7 @@ def test_ctrl_c_on_any_line_saves_the_present_weights_and_resumes_exactly(path, 
 
 
 @pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
+@pytest.mark.platform
 def test_a_finished_run_at_a_constant_rate_can_be_made_longer(path, feed):
     options = {"optimizer": cr.AdamW(), "early_stopping": cr.EarlyStopping(99, min_delta=9)} | feed
     first = train(network(), 7, checkpoint=path, **options)
@@ -137,6 +138,7 @@ def test_a_plain_model_or_another_file_is_not_trained_over_when_resuming(path):
 
 
 @pytest.mark.parametrize("name", ["missing/run.safetensors", "."])
+@pytest.mark.platform
 def test_a_place_that_cannot_be_written_is_found_before_training(tmp_path, name):
     with pytest.raises(OSError, match=tmp_path.name):
         (net := classifier()).fit(*blobs(), checkpoint=tmp_path / name)
@@ -164,6 +166,7 @@ def test_a_run_that_diverges_leaves_a_checkpoint_that_opens(path):
     assert cr.load(path).steps_trained > 10
 
 
+@pytest.mark.platform
 def test_an_error_in_the_users_code_saves_the_run(path):
     with pytest.raises(ZeroDivisionError):
         train(network(), checkpoint=path, callback=lambda epoch, _: 1 / (epoch - 2))

@@ -9,6 +9,8 @@ import pytest
 
 import chainrule as cr
 
+pytestmark = pytest.mark.platform
+
 TRAINED = Path(__file__).parent / "format-1" / "trained"
 EXPECTED = json.loads((TRAINED / "expected.json").read_text("utf-8"))
 

@@ -22,6 +22,8 @@ import chainrule as cr
 from chainrule.network import files
 from chainrule.nn import layers as built_in
 
+pytestmark = pytest.mark.platform
+
 # Written by the first release. Never write them again: every later release must open these bytes.
 FORMAT_1 = Path(__file__).parent / "format-1"
 
@@ -243,7 +245,7 @@ def test_a_save_that_fails_leaves_the_old_file_and_no_litter(path, monkeypatch):
     assert os.listdir(path.parent) == [path.name]
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs links and modes")
+@pytest.mark.posix
 def test_saving_goes_through_a_link_and_keeps_a_private_file_private(path):
     linear().save(path)
     path.chmod(0o600)

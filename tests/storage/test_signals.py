@@ -15,7 +15,7 @@ from support.small import assert_same_state
 
 import chainrule as cr
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+pytestmark = pytest.mark.posix
 
 EPOCHS = 150
 
