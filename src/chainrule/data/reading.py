@@ -20,18 +20,31 @@ class DataError(ValueError):
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read a table where the file itself leaves it open."""
+    """How to read data where the file itself leaves it open."""
 
     encoding: str | None = None
     decimal: str | None = None  # "." or ","
     dates: str | None = None  # "day-first" or "month-first"
     sheet: str | None = None
+    header: bool | str | None = None  # or "yes" or "no"
+    skip_bad: bool = False  # pass over bad cells, rows and images even if they are many
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}')
         if self.dates not in (None, "day-first", "month-first"):
             raise ValueError(f'dates must be "day-first" or "month-first", not {self.dates!r}')
+        if self.header not in (None, True, False, "yes", "no"):
+            raise ValueError(f'header must be "yes" or "no", not {self.header!r}')
+
+    @property
+    def has_header(self) -> bool | None:
+        return None if self.header is None else self.header in (True, "yes")
+
+    def tolerates(self, bad: int, total: int) -> bool:
+        """Whether to pass over ``bad`` of ``total`` cells, rows or images."""
+        few = bad <= min(max(5, total / 50), total / 10)
+        return few or (self.skip_bad and bad < total)
 
 
 def visible(folder: str | Path) -> list[os.DirEntry[str]]:
