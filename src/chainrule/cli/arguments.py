@@ -126,6 +126,8 @@ def _reading_options(command: ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--dates", choices=["day-first", "month-first"])
     add("--sheet", metavar="NAME")
+    add("--header", choices=["yes", "no"], help="whether the first row names the columns")
+    add("--skip-bad", action="store_true", help="pass over bad cells, rows or images, even many")
 
 
 def _bare_options(command: ArgumentParser) -> None:
