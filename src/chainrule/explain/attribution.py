@@ -36,17 +36,22 @@ class Attribution:
     baseline: Floats | None = None  # the score of an input of zeros
 
 
-def attribute(architecture: Architecture, store: Store, x: Floats) -> Attribution:
+def attribute(
+    architecture: Architecture, store: Store, x: Floats, predicted: int | None = None
+) -> Attribution:
+    """``predicted`` is the class to explain, for a model that may not take the likeliest."""
     graph, count = architecture.forward, len(x)
     last = graph.placed[-1]
     scores = last.input if isinstance(last.layer, Sigmoid | Softmax) else graph.output
     forward = needed_for([scores, graph.output], graph.equations)
     outputs = evaluate_batch(graph, forward, store, [x], 0)[graph.output.name].reshape(count, -1)
-    chosen = outputs.argmax(axis=1)
+    # A lone sigmoid stands for two classes, and the first one's score is the opposite of its own.
+    lone = isinstance(last.layer, Sigmoid) and scores.size == 1
+    likeliest = outputs[:, 0] >= 0.5 if lone else outputs.argmax(axis=1)
+    winners = likeliest if predicted is None else np.full(count, predicted)
+    chosen = np.zeros(count, np.intp) if scores.size == 1 else winners
     picks = np.zeros_like(outputs)
-    # A lone sigmoid below a half predicts the other class, whose score is the opposite.
-    says_no = isinstance(last.layer, Sigmoid) and scores.size == 1
-    picks[np.arange(count), chosen] = np.where(says_no & (outputs[:, 0] < 0.5), -1, 1)
+    picks[np.arange(count), chosen] = np.where(lone & (winners == 0), -1, 1)
 
     sheet = Sheet([equation.target.name for equation in forward])
     pick = Tensor("the pick", scores.shape, batched=True)

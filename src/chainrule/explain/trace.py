@@ -24,11 +24,13 @@ from ..nn.optimizers import SGD, Update
 from .attribution import Attribution, attribute
 from .health import Health, health
 from .ledger import Ledger
+from .legend import Legend
 from .stages import stages_of
 from .step import Step
 
 Where = int | Sequence[int] | None
-RATES = (0.1, 0.03, 0.01, 0.003, 0.001, 1e-4, 1e-5, 1e-6)
+RATES = tuple(float(f"{digit}e-{power}") for power in range(1, 10) for digit in (3, 1))[1:]
+MODEST = 0.2  # the share of the loss that a step at the default rate may take off
 
 
 class Arrays(dict[str, Floats]):
@@ -59,7 +61,7 @@ class Trace:
         x, y: a batch, or one sample.
         training: if False, dropout is off and batch norm uses its running statistics.
         lr: the rate α of the step of gradient descent. By default, the largest of 0.1, 0.03,
-            0.01 and so on that lowers the loss.
+            0.01 and so on that lowers the loss by no more than a fifth.
         classes, features: names for the outputs and the inputs, shown on the page.
     """
 
@@ -104,13 +106,22 @@ class Trace:
             "gradient for", {name: g for name, g in gradients.items() if g is not None}
         )
         self.loss = float(found[loss.name])
+        self.legend: Legend | None = None  # a model adds what it knows of its data
         self._lr = lr
 
     @cached_property
     def lr(self) -> float:
         if self._lr is not None:
             return float(self._lr)
-        return next((rate for rate in RATES if self.loss_after_step(rate) < self.loss), RATES[0])
+        # A larger step fits these samples at once, and spoils the answers for all others.
+        most = MODEST * abs(self.loss)
+        with np.errstate(over="ignore"):
+            slope = sum(
+                np.square(self.gradients.get(t.name, 0)).sum() for t in self.graph.parameters
+            )
+        likely = (rate for rate in RATES if rate * slope <= 2 * most)
+        modest = (rate for rate in likely if 0 < self.loss - self.loss_after_step(rate) <= most)
+        return next(modest, RATES[0])
 
     @cached_property
     def updates(self) -> list[Equation]:
@@ -166,7 +177,8 @@ class Trace:
 
     def attribution(self) -> Attribution:
         """Which inputs made the prediction what it is."""
-        return attribute(self.architecture, self.store, self.values[self.graph.input.name])
+        x, chosen = self.values[self.graph.input.name], self.legend.chosen if self.legend else None
+        return attribute(self.architecture, self.store, x, chosen)
 
     def health(self) -> Health:
         """The size of the gradient at each layer, and the units that let none through."""

@@ -1,54 +1,115 @@
-"""The trace of one sample of a user's data."""
+"""The trace of one sample of a user's data. It holds nothing of any other sample, and no path."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ..data import Arrays, DataError, Images, Source, Table
 from ..data.reading import Array
+from ..explain import Trace
+from ..explain.legend import Cell, Legend
+from .inputs import TableInputs
 from .preparing import encode, tell_notes
-from .targets import Classes
+from .targets import ABSENT, Classes, Quantities
 
 if TYPE_CHECKING:
-    from ..explain import Trace
     from .model import Model
 
 
 def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], None]) -> Trace:
     if not 0 <= sample < len(source):
         raise DataError(f"{source.name}: the samples are 0 to {len(source) - 1}, not {sample}")
-    target, network, title = model.target, model.network, f"Sample {sample} of {source.name}"
+    target, network = model.target, model.network
+    title = f"Sample {sample} of {Path(source.name).name}"
     if isinstance(source, Images):  # so that only one is decoded
-        title, source, sample = (
-            source.path(sample),
-            replace(source, files=[source.files[sample]]),
-            0,
-        )
+        title = Path(source.files[sample]).name
+        source, sample = replace(source, files=[source.files[sample]]), 0
     x = encode(source, model.inputs, target)[sample : sample + 1]
-    truth = _truth(model, source, sample)
-    if truth is None and isinstance(target, Classes):
-        say("Note: the sample has no known label, so the predicted class is its target")
-        truth = model.answers(x).argmax(axis=1)
-    elif truth is None:
-        say("Note: the sample has no target, so it is given the mean of those in training")
-        truth = target.from_network(0 * model.answers(x))
+    answers = model.answers(x)
+    if isinstance(target, Classes):
+        legend, truth = _classes(target, answers, source, sample)
+        y, classes = model.for_network(truth), target.labels
+    else:
+        legend, truth = _quantities(target, answers, source, sample)
+        y, classes = model.for_network(truth).reshape(1, *network.output_shape), None
+    if legend.stand_in:
+        say(f"Note: the sample has no target that the model knows; the loss uses {legend.stand_in}")
     tell_notes(source, say)
-    y = model.for_network(truth)
-    y = y if isinstance(target, Classes) else y.reshape(1, *network.output_shape)
-    labels = list(target.labels) if isinstance(target, Classes) else None
-    return network.trace(x, y, classes=labels, features=model.features, title=title, training=False)
+    cells, features = _cells(model, source, sample, x[0])
+    trace = Trace(network, x, y, classes=classes, features=features, title=title, training=False)
+    trace.legend = replace(legend, cells=tuple(cells))
+    return trace
 
 
-def _truth(model: Model, source: Source, sample: int) -> Array | None:
-    target = model.target
-    if isinstance(source, Arrays) and source.y is None:
-        return None
-    if isinstance(source, Table) and not (target.column and source.find(target.column)):
-        return None
-    if isinstance(source, Images) and source.labels()[0] not in getattr(target, "labels", ()):
-        return None
-    truth = target.read(source)[sample : sample + 1]
-    unknown = isinstance(target, Classes) and truth[0] < 0
-    return None if unknown or not len(target.known(truth)) else truth
+def _classes(target: Classes, answers: Array, source: Source, sample: int) -> tuple[Legend, Array]:
+    """The legend, and the class that the loss is measured against."""
+    chosen, truth = answers.argmax(axis=1), np.array([ABSENT])
+    with suppress(DataError):  # the data has no labels, or none that the model knows
+        truth = target.read(source)[sample : sample + 1]
+    legend = Legend(tuple(answers[0].tolist()), None, chosen=int(chosen[0]))
+    if 0 <= truth[0] < len(target.labels):
+        return replace(legend, target=target.labels[truth[0]]), truth
+    label = None if truth[0] == ABSENT else "a class that the model lacks"
+    return replace(legend, target=label, stand_in="the predicted class"), chosen
+
+
+def _quantities(
+    target: Quantities, answers: Array, source: Source, sample: int
+) -> tuple[Legend, Array]:
+    """The legend, and the numbers that the loss is measured against."""
+    truth = np.full(answers.shape, np.nan)
+    if _has_targets(source, target.column):
+        truth = target.read(source)[sample : sample + 1]
+    absent, count = np.isnan(truth), answers.shape[1]
+    usual = "the mean target in training" if target.standardised else "a target of zero"
+    legend = Legend(
+        tuple(answers[0].tolist()),
+        None if absent.all() else tuple(truth[0].tolist()),
+        stand_in=usual if absent.any() else None,
+        names=(target.column,) if target.column and count == 1 else (),
+        centre=target.centre if target.standardised else (0.0,) * count,
+        scale=target.scale if target.standardised else (1.0,) * count,
+        lowest=tuple(target.from_network(np.full(answers.shape, -np.inf))[0].tolist()),
+    )
+    return legend, np.where(absent, legend.centre, truth)
+
+
+def _has_targets(source: Source, column: str | None) -> bool:
+    if isinstance(source, Table):
+        return bool(column and source.find(column))
+    if isinstance(source, Arrays):
+        return source.y is not None
+    with suppress(ValueError):  # an image's folder may be named after its number
+        float(source.labels()[0])
+        return True
+    return False
+
+
+def _cells(
+    model: Model, source: Source, sample: int, x: Array
+) -> tuple[list[Cell], list[str] | None]:
+    """The sample's values in the columns in use, and a name for each of the network's inputs."""
+    inputs = model.inputs
+    if not isinstance(inputs, TableInputs):
+        if x.ndim > 1:
+            return [], None
+        given = x * np.array(inputs.scale) + inputs.centre if inputs.centre else x
+        cells = [Cell(f"input {n}", f"{value:.5g}", 1) for n, value in enumerate(given.tolist())]
+        return cells, [f"{c.column} = {c.text}" for c in cells] if inputs.centre else None
+    assert isinstance(source, Table)
+    row, cells, features = source.row(sample), [], []
+    for column, block in zip(inputs.columns, inputs.blocks().values(), strict=True):
+        cell = Cell(column.name, row[source.column(column.name)] or "missing", len(x[block]))
+        own = f"{column.name} = {cell.text}"
+        if hasattr(column, "levels"):  # the other levels are other rows' values
+            features += [own if on else f"{column.name}: another value" for on in x[block] > 0]
+        else:
+            features += [own if name == column.name else name for name in column.features()]
+        cells.append(cell)
+    return cells, features

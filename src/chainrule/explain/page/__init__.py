@@ -25,7 +25,7 @@ __all__ = ["Html", "document", "inline", "payload", "trace_page"]
 # Joined into one module, in this order.
 SCRIPTS = (
     "functions", "evaluator", "trace", "dom", "plane", "neurons", "network", "sources", "worked",
-    "walk", "explorer", "descent", "insights", "lesson", "main",
+    "walk", "explorer", "descent", "verdict", "insights", "lesson", "main",
 )  # fmt: skip
 MAX_NUMBERS = 20_000_000
 MAX_INLINE_NUMBERS = 2_000_000  # a notebook stores its outputs

@@ -18,7 +18,10 @@ from ...equations.indices import vars_of
 from ...equations.matrix_form import matrix_form, sliding_pair
 from ...equations.printing import SUM
 from ...equations.tidying import is_gradient
+from ...nn.layers import Sigmoid, Softmax
+from ...nn.losses import BinaryCrossEntropy
 from ..ledger import Ledger
+from ..legend import Legend
 from ..stages import Stage
 from .markup import Html
 
@@ -69,6 +72,8 @@ def payload(trace: Trace, html: Html, insights: bool, inside: bool = True) -> Da
         "training": trace.training and graph != trace.architecture.graph(trace.objective, False),
         "classes": trace.classes,
         "features": trace.features,
+        "answers": _answers(trace),
+        "legend": trace.legend and _legend(trace.legend),
         **ends,
         "rate": "α",
         "lossAfterStep": _number(trace.loss_after_step()) if inside else None,
@@ -86,6 +91,27 @@ def _target(trace: Trace) -> str:
     given = trace.graph.given[1]
     readers = (equation.target for equation in trace.forward if given in equation.inputs)
     return (next(readers, given) if trace.objective.labels else given).name
+
+
+def _answers(trace: Trace) -> str:
+    """What the output's last axis holds: one class, any number of labels, or quantities."""
+    last = trace.graph.placed[-1].layer
+    if trace.legend:
+        return "quantities" if trace.legend.chosen is None else "class"
+    if isinstance(last, Sigmoid) and (
+        trace.classes or isinstance(trace.architecture.loss, BinaryCrossEntropy)
+    ):
+        return "labels" if trace.graph.output.shape[-1] > 1 else "class"
+    return "class" if isinstance(last, Softmax) else "quantities"
+
+
+def _legend(legend: Legend) -> Data:
+    """Each list of numbers is packed like a tensor's."""
+    data = asdict(legend)
+    for name in ("prediction", "target", "centre", "scale", "lowest"):
+        if isinstance(data[name], tuple):
+            data[name] = _packed(np.array(data[name], float), 0)
+    return data
 
 
 def _insights(trace: Trace) -> Data:

@@ -23,7 +23,7 @@ function redraw(node, ...children) {
   node.replaceChildren();
   fill(node, {}, children);
   if (!hadFocus) return;
-  const same = [...node.querySelectorAll("[data-key]")].find((child) => child.dataset.key === key);
+  const same = withKey(node, key);
   if (!same || same.disabled) node.tabIndex = -1;
   (same && !same.disabled ? same : node).focus({ preventScroll: true });
 }
@@ -121,13 +121,9 @@ function steerable(node, view, { key, rows, columns, start, show, choose }) {
   };
   const onkeydown = (event) => {
     const arrow = ARROWS[event.key];
-    const page = { PageUp: -1, PageDown: 1 }[event.key];
     if (arrow) {
       moveTo(row + arrow[0], column + arrow[1]);
       view.say(node.getAttribute("aria-label"));
-    } else if (page) {
-      const all = [...node.closest(".stack, .panel, .strip").querySelectorAll("[role=application]")];
-      all[all.indexOf(node) + page]?.focus();
     } else if (event.key === "Enter" || event.key === " ") {
       view.cursors.set(key, [row, column]);
       choose(row, column);
@@ -137,6 +133,17 @@ function steerable(node, view, { key, rows, columns, start, show, choose }) {
   const onfocus = () => moveTo(row, column);
   return fill(node, { tabindex: 0, role: "application", "aria-label": key, "data-key": key, onkeydown, onfocus }, []);
 }
+
+/** A key handler that calls `turn` with 1 for Page Down and −1 for Page Up, and the picture that has the focus. */
+const onPageKey = (turn) => (event) => {
+  const by = { PageUp: -1, PageDown: 1 }[event.key];
+  if (!by || !event.target.matches("[role=application]")) return;
+  event.preventDefault();
+  event.stopPropagation();
+  turn(by, event.target);
+};
+
+const withKey = (root, key) => [...root.querySelectorAll("[data-key]")].find((child) => child.dataset.key === key);
 
 function pager(key, first, shown, count, go) {
   if (count <= shown) return null;

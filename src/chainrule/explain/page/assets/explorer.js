@@ -20,16 +20,26 @@ class Explorer {
     this.forwardOnly = this.stops?.every((tensor) => trace.forward.includes(tensor));
     if (this.forwardOnly) this.columns.pop(); // the loss plays no part
     this.build();
-    const first = this.stops?.[0] ?? this.columns[1].tensor;
-    this.setChosen(...(this.options.start ? this.find(this.options.start) : [first, first.strongestOf(0)]));
+    this.setChosen(...(this.options.start ? this.find(this.options.start) : this.opening()));
     if (this.chosen.tensor.perSample) trace.sample = this.chosen.at[0];
+    let sample = null;
     trace.watch(() => {
       const { tensor, at } = this.chosen;
+      if (sample !== (sample = trace.sample)) follow(this.columns, trace.output, [trace.winner]);
       if (tensor.perSample) this.chosen.at = at.with(0, trace.sample);
       this.draw();
     });
     let width = root.clientWidth;
     new ResizeObserver(() => width !== (width = root.clientWidth) && requestAnimationFrame(() => this.draw())).observe(root);
+  }
+
+  /** The first layer that has weights. If it is also the last, its element is the winner's. */
+  opening() {
+    if (this.stops) return [this.stops[0], this.stops[0].strongestOf(0)];
+    const { tensor, group } = this.columns.find(({ stage }) => stage?.parameters.length) ?? this.columns[1];
+    const last = this.columns.find((column) => column.tensor === this.trace.output);
+    const decides = group === last?.group && String(tensor.shape) === String(last.tensor.shape);
+    return [tensor, decides ? this.trace.winner : tensor.strongestOf(0)];
   }
 
   find(text) {
@@ -60,13 +70,23 @@ class Explorer {
 
   onKey(key) {
     const actions = {
-      p: () => this.toggle(),
+      p: () => (this.toggle(), this.timer && this.parts.sources.scrollIntoView({ block: "nearest" })),
+      s: () => this.focusSum(),
       ",": () => (this.pause(), this.step(-1)),
       ".": () => (this.pause(), this.step(1)),
       f: () => this.turn(false),
       b: () => this.turn(true),
     };
     actions[key.toLowerCase()]?.();
+  }
+
+  /** From a picture to the chosen element's sum, and from the sum back to that picture. */
+  focusSum() {
+    const { worked } = this.parts;
+    if (worked.contains(document.activeElement)) return withKey(this.root, this.cameFrom)?.focus();
+    this.cameFrom = document.activeElement.dataset.key;
+    worked.tabIndex = -1;
+    (worked.querySelector(".factor") ?? worked).focus();
   }
 
   say(text) {
@@ -79,7 +99,8 @@ class Explorer {
 
   /** A click on a cell. */
   choose(tensor, at) {
-    if (!this.canEdit(tensor)) return this.select(tensor, at);
+    // The backward pass shows the weights that a gradient flows through, but it is their gradient that is wanted.
+    if (!this.canEdit(tensor)) return this.select((this.backward && tensor.update && tensor.gradient) || tensor, at);
     const values = this.editable.get(tensor.name);
     this.frame = null; // so that every cell that changes is in view
     this.trace.set(tensor, at, values[(values.indexOf(tensor.get(at)) + 1) % values.length]);
@@ -89,7 +110,9 @@ class Explorer {
   select(tensor, at) {
     this.pause();
     this.history.push(this.chosen);
+    this.root.classList.add("following");
     this.show(tensor, at);
+    this.parts.worked.scrollTop = 0;
   }
 
   goBack() {

@@ -1,25 +1,8 @@
-// The figures that sum a trace up: its verdict, why, where the gradient goes, and its equations.
+// The figures that sum a trace up: why it predicts as it does, where the gradient goes, and its equations.
 
 const MOST_BARS = 12;
 const handed = (trace, name) => trace.why[name] && new Tensor({ ...trace.why[name], perSample: true });
 const asTraced = (trace) => trace.changed && note("This is for the weights as they were traced, before the steps taken here.");
-
-function describeOutput(trace, numbers) {
-  if (!trace.classes && numbers.length <= 4) return [...numbers].map((value) => format(value)).join(", ");
-  const shares = numbers.length === 1 && trace.classes.length === 2 ? [1 - numbers[0], numbers[0]] : numbers;
-  const best = Math.max(0, shares.indexOf(shares.reduce((a, b) => Math.max(a, b))));
-  return (trace.classes?.[best % trace.classes.length] ?? `output ${best}`) + (shares[best] === 1 ? "" : ` (${format(shares[best], 3)})`);
-}
-
-function verdictFigure(root, trace) {
-  const fact = (name, text) => el("div", { class: `fact ${name}` }, el("small", {}, name), el("b", {}, text));
-  trace.watch(() => redraw(root,
-    fact("prediction", describeOutput(trace, trace.output.of(trace.sample))),
-    trace.target && fact("target", describeOutput(trace, trace.target.of(trace.sample))),
-    fact("loss", format(trace.loss.get())),
-    trace.training && fact("mode", "as in training"),
-  ));
-}
 
 /** Rows of {label, value, share, ink}. A share is from −1 to 1. */
 function bars(rows) {
@@ -66,35 +49,63 @@ function imageReasons(trace, saliency, gradCam) {
       shown("saliency", (r, c) => glow(slope(r, c))),
       region && shown("Grad-CAM", (r, c) => glow(region(r, c)).map((ink, k) => 0.7 * ink + 0.3 * pixel(r, c)[k])),
     ),
-    note("Saliency is bright where a small change to a pixel would move the winning score most.",
+    note("Saliency is bright where a small change to a pixel would move the prediction’s score most.",
       region && " Grad-CAM is bright where the last feature maps, each weighted by its mean gradient, speak for it."),
   ];
+}
+
+/** What each of the sample's own columns adds to the score; without columns, each input. */
+function contributionBars(trace, shares, all) {
+  const { input, legend } = trace;
+  if (!legend?.cells.length) return largestBars(shares, MOST_BARS, (n) => nameAt(trace, input, n));
+  let end = 0;
+  const sums = legend.cells.map(({ inputs }) => total(shares.subarray(end, (end += inputs))));
+  return largestBars(sums, all ? sums.length : MOST_BARS, (n) => `${legend.cells[n].column} = ${legend.cells[n].text}`);
+}
+
+/** Element `n` of this sample's input or output, by the user's name for it if there is one. */
+function nameAt(trace, tensor, n) {
+  const place = tensor.place(tensor.flat(tensor.origin(trace.sample)) + n);
+  const at = place.slice(+tensor.perSample);
+  const name = trace.labelOf(tensor, at.at(-1));
+  return name === undefined ? elementName(tensor, place) : name + (at.length > 1 ? ` at ${at.slice(0, -1).join(", ")}` : "");
 }
 
 function whyFigure(root, trace) {
   const [outputs, chosen, score, baseline, saliency, gradCam, shares] =
     ["outputs", "chosen", "score", "baseline", "saliency", "grad_cam", "contributions"].map((name) => handed(trace, name));
-  const inputName = (n) => {
-    const place = trace.input.place(trace.input.flat(trace.input.origin(trace.sample)) + n);
-    const at = place.slice(+trace.input.perSample);
-    const name = trace.labelOf(trace.input, at.at(-1));
-    return name === undefined ? elementName(trace.input, place) : name + (at.length > 1 ? ` at ${at.slice(0, -1)}` : "");
-  };
-  const outputName = (n) => trace.labelOf(trace.output, n % trace.output.shape.at(-1)) ?? `output ${n}`;
-  trace.watch(() => {
+  const { legend, output } = trace;
+  const quantities = trace.answers === "quantities";
+  const several = outputs.ownShape[0] > 1;
+  const outputName = (n) => (quantities || trace.classes || output.ownShape.length > 1 ? nameAt(trace, output, n) : className(trace, n));
+  let all = false;
+  const draw = () => {
     const of = (tensor) => tensor.of(trace.sample);
-    const winner = outputs.ownShape[0] > 1 ? outputName(of(chosen)[0]) : trace.classes?.[+(of(outputs)[0] >= 0.5)];
+    const [n] = of(chosen);
+    const [centre, scale] = quantities && legend ? [legend.centre[n], legend.scale[n]] : [0, 1];
+    const name = several ? outputName(n) : quantities ? legend?.names[0] : className(trace, legend?.chosen ?? +(of(outputs)[0] >= 0.5));
+    const named = name && el("b", {}, name);
+    const what = quantities && legend ? named ?? "the prediction" : named ? ["the score of ", named] : "the score";
+    const [here, there] = [score, baseline].map((found) => found && of(found)[0] * scale + centre);
+    const folded = legend?.cells.length > MOST_BARS && !all;
     redraw(root,
-      outputs.ownShape[0] > 1 && el("div", { class: "classes" }, largestBars(of(outputs), 4, outputName)),
+      several && !quantities && output.ownShape.length === 1
+        ? el("div", { class: "classes" }, largestBars(of(outputs), 4, outputName))
+        : several && note(`Of the ${counted(outputs.ownShape[0], "output")}, this explains one: `, named, "."),
       saliency ? imageReasons(trace, saliency, gradCam) : [
-        el("p", {}, "What each input adds to ", winner ? ["the score of ", el("b", {}, winner)] : "the score",
-          `, which is ${format(of(score)[0])} here and ${format(of(baseline)[0])} for an input of zeros:`),
-        el("div", { class: "contributions" }, largestBars(of(shares), MOST_BARS, inputName)),
-        note("Each is the input times its mean gradient on the way from zero (integrated gradients). A score is an output before any last softmax or sigmoid."),
+        el("p", {}, `What each ${legend?.cells.length ? "value" : "input"} adds to `, what,
+          `, which is ${quantity(here, scale)} here and ${quantity(there, scale)} for an input of zeros`,
+          trace.features && legend ? " (an average sample):" : ":"),
+        el("div", { class: "contributions" }, contributionBars(trace, of(shares).map((share) => share * scale), all)),
+        folded && button(`show all ${legend.cells.length}`, () => ((all = true), draw()), { class: "link" }),
+        note("Each is the input times its mean gradient on the way from zero (integrated gradients). ",
+          quantities && legend ? here < legend.lowest[n] && `The model predicts nothing below ${format(legend.lowest[n])}.`
+            : "A score is an output before any last softmax or sigmoid."),
       ],
       asTraced(trace),
     );
-  });
+  };
+  trace.watch(draw);
 }
 
 function healthFigure(root, trace) {

@@ -25,9 +25,10 @@ for (const link of document.querySelectorAll("[data-show]")) {
   link.addEventListener("click", () => point(id, (explorer) => explorer.select(...explorer.find(show))));
 }
 
-// Letter keys go to the explorer that has the focus, or else to the first one in view.
+// Letter keys go to an explorer that is in view: the one that has the focus, or else the one that shows most.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-  const inView = (root) => root.getBoundingClientRect().bottom > 100 && root.getBoundingClientRect().top < innerHeight;
-  explorers.get(event.target.closest(".explorer") ?? [...explorers.keys()].find(inView))?.onKey(event.key);
+  const shown = (root) => Math.min(root.getBoundingClientRect().bottom, innerHeight) - Math.max(root.getBoundingClientRect().top, 0);
+  const inView = [...explorers.keys()].filter((root) => shown(root) > 100).sort((a, b) => shown(b) - shown(a));
+  explorers.get(inView.find((root) => root.contains(event.target)) ?? inView[0])?.onKey(event.key);
 });

@@ -1,6 +1,7 @@
 // The whole network from left to right. What is drawn follows from the tensors' shapes alone.
 
-const [MOST_NEURONS, MOST_MAPS, MOST_ACROSS] = [10, 6, 3];
+const PHONE = innerWidth > 0 && innerWidth < 600; // fewer maps are drawn, so that their cells are large enough to tap
+const [MOST_NEURONS, MOST_MAPS, MOST_ACROSS] = PHONE ? [10, 3, 1] : [10, 6, 3];
 const isColumn = (tensor) => tensor.plane.length < 2;
 
 /** One entry for each tensor to draw. Neighbours with the same units share a group, and turn together. */
@@ -36,7 +37,7 @@ function layoutOf(columns, room) {
   const pictures = total(columns.map(({ tensor, stage }) => (isColumn(tensor) ? 0 : stage?.parameters.length ? 2.3 : 1)));
   const others = 30 * columns.length + 76 * columns.filter(({ tensor }) => isColumn(tensor)).length + 70;
   const thin = columns.some(({ tensor }) => tensor.plane[0] === null); // signals
-  const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, (room - others) / pictures), 46, 104));
+  const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, PHONE ? Infinity : (room - others) / pictures), 46, 104));
   const height = Math.max(neurons * pitch + biasGap * 0.85, maps * (map + 6));
   const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
   const dense = columns.filter((column) => column.stage?.weights).length;
@@ -60,7 +61,19 @@ function drawStack(view, tensor, down, across, size, pitch) {
       return drawPlane(view, plane, { key: `${tensor.base.name} ${r} ${c}`, ...box, ...view.marksOn(tensor) });
     })),
   );
-  const stack = el("div", { class: "stack" }, rows);
+  const turn = (by, focused) => {
+    const [r, c] = focused.dataset.key.split(" ").slice(-2).map(Number);
+    const [height, width] = [downAxis, acrossAxis].map((axis) => tensor.shape[axis] ?? 1);
+    const next = clamp(r * width + c + by, 0, height * width - 1);
+    const place = [Math.floor(next / width), next % width];
+    [down, across].forEach((group, k) => {
+      if (group && place[k] < group.count) group.first = clamp(group.first, place[k] - group.shown + 1, place[k]);
+    });
+    const holder = focused.closest(".strip > div");
+    view.draw();
+    withKey(holder, `${tensor.base.name} ${place.join(" ")}`)?.focus();
+  };
+  const stack = el("div", { class: "stack", onkeydown: onPageKey(turn) }, rows);
   [...stack.querySelectorAll(".plane")].slice(1).forEach((plane) => (plane.tabIndex = -1));
   return stack;
 }
@@ -70,7 +83,7 @@ function drawBeside(view, layout, parameter, column) {
   const { group } = column;
   const pitch = isColumn(column.tensor) ? layout.pitch : layout.map + 6;
   if (!isColumn(parameter)) {
-    const size = !parameter.stacked.length ? layout.map : column.across.shown > 1 ? layout.map * 0.55 : layout.map * 0.8;
+    const size = !parameter.stacked.length ? layout.map : column.across.shown > 1 ? layout.map * 0.55 : layout.map * (PHONE ? 1 : 0.8);
     return drawStack(view, parameter, group, column.across, size, layout.map + 6);
   }
   const aligned = parameter.size === group.count;
@@ -119,7 +132,8 @@ function drawColumn(view, layout, column, number) {
   }));
   const name = stage?.layer ?? (number ? "again" : "input");
   const short = tensor === view.trace.loss ? "loss" : name.replace(stage?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
-  return el("div", { class: !stage && number > 0 && "again" },
+  const turn = (by) => ((group.first = clamp(group.first + by * group.shown, 0, group.count - group.shown)), view.draw());
+  return el("div", { class: !stage && number > 0 && "again", onkeydown: onPageKey(turn) },
     el("div", { class: "layer", title: name }, short),
     el("div", { class: "parts" }, parts),
   );

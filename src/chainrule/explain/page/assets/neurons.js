@@ -16,13 +16,17 @@ function neuron(layout, x, y, tensor, value, state, attributes) {
   );
 }
 
+const ruler = el("canvas").getContext("2d");
+ruler.font = `13px ${getComputedStyle(document.documentElement).fontFamily}`;
+const labelWidth = (name) => Math.ceil(ruler.measureText(name ?? "").width);
+
 function drawNeurons(view, layout, tensor, { first, shown, key, labels }) {
   const origin = tensor.origin(view.trace.sample);
   const placeOf = (k) => (tensor.plane.length ? origin.with(-1, first + k) : origin);
   const describe = (k) => `${elementName(tensor, placeOf(k))} = ${format(tensor.get(placeOf(k)))}`;
-  const names = range(shown).map((k) => view.trace.labelOf(tensor, first + k));
-  const longest = Math.min(18, Math.max(...names.map((name) => name?.length ?? 0)));
-  const margin = longest ? 7.5 * longest + 8 : 0;
+  const names = range(shown).map((k) => neuronLabel(view.trace, tensor, first + k));
+  const longest = Math.max(...names.map(labelWidth));
+  const margin = longest && longest + 10;
   const x = layout.radius + 2 + (labels === "left" ? margin : 0);
   const cursor = svg("circle", { class: "cursor", cx: x, r: layout.radius + 4 });
   const node = svg("svg", { class: "neurons", width: 2 * layout.radius + 4 + margin, height: layout.height, "data-tensor": tensor.name },
@@ -34,7 +38,7 @@ function drawNeurons(view, layout, tensor, { first, shown, key, labels }) {
       });
       drawn.append(svg("title", {}, describe(k)));
       const side = labels === "left" ? -1 : 1;
-      const name = names[k]?.length > 18 ? `${names[k].slice(0, 17)}…` : names[k];
+      const name = names[k];
       return [drawn, name && svg("text", { class: `label ${labels}`, x: x + side * (layout.radius + 6), y }, name)];
     }),
     cursor,

@@ -65,7 +65,7 @@ function drawSources(view, room) {
   const free = room - 22 * drawn.length - 30;
   const least = free / columns < READABLE ? READABLE + 5 : READABLE; // if it must wrap, it has room
   const cell = Math.floor(clamp(Math.min(free / columns, 480 / (tallest * together)), least, 48));
-  const box = clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 320);
+  const box = PHONE ? room - 44 : clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 320);
   view.firstPlane = clamp(view.firstPlane, 0, most - together);
 
   const panel = ({ shown, source, planes }, number) => {
@@ -81,10 +81,15 @@ function drawSources(view, room) {
       const style = planes.length > 1 && together > 1 && isSmall(plane) && `min-height: ${tallest * cell + 26}px`;
       return el("div", { class: "named", style }, drawPlane(view, plane, { key, ...size, ...marks }), el("small", {}, planeName(view.trace, plane)));
     });
+    const onward = (by, focused) => {
+      const next = pictures[pictures.indexOf(focused.parentNode) + by];
+      if (next) next.firstChild.focus();
+      else if (planes.length > together) turn(view.firstPlane + by);
+    };
     const remark = (source.turned && "turned 180°") || (padded && "padded with zeros");
     return el("div", { class: "flow" },
       isTarget && number > 0 && el("span", { class: "gives", "aria-hidden": true }, "→"),
-      el("div", { class: "panel" },
+      el("div", { class: "panel", onkeydown: onPageKey(onward) },
         el("div", { class: "caption" }, symbol(shown), isSmall(planes[0]) && times(shown), remark && el("em", {}, remark)),
         pictures,
       ),

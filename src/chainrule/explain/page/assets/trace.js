@@ -4,6 +4,7 @@
 const range = (count) => Array.from({ length: count }, (_, n) => n);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const samePlace = (a, b) => a.every((n, axis) => n === b[axis]);
+const argmax = (values) => values.reduce((best, value, n) => (value > values[best] ? n : best), 0);
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 
 function unpack({ bytes, base64 }) {
@@ -122,6 +123,7 @@ class Trace {
         term.functions = functions;
       }
     }
+    for (const [name, value] of Object.entries(this.legend ?? {})) if (value?.bytes) this.legend[name] = unpack(value);
     this.sample = 0;
     this.version = 0;
     this.listeners = [];
@@ -205,7 +207,14 @@ class Trace {
   /** What the user calls element `n` along a tensor's last axis, if anything. */
   labelOf(tensor, n) {
     if (tensor.base === this.input) return this.features?.[n];
-    const named = tensor.base === this.output && this.classes;
-    return named ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : undefined;
+    if (tensor.base !== this.output) return undefined;
+    return this.classes ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : this.legend?.names[n];
+  }
+
+  /** The place of the output that decides this sample's class, or of the largest. */
+  get winner() {
+    const { output, sample, legend } = this;
+    const decided = !this.changed && output.size > 1 ? legend?.chosen : null;
+    return output.place(output.flat(output.origin(sample)) + (decided ?? argmax(output.of(sample))));
   }
 }

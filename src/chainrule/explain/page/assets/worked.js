@@ -22,7 +22,13 @@ function filledIn(template, { term, point }, asNumbers, go) {
   return node;
 }
 
-function termTable(terms, kind, { shown, go, expand }) {
+/** The user's names for the inputs and outputs that a term reads. */
+function namesIn(trace, { term, point }) {
+  const names = term.reads.map(({ tensor, at }) => trace.labelOf(tensor, placeAt(at, point).at(-1))).filter(Boolean);
+  return names.length > 0 && el("small", { class: "meaning" }, [...new Set(names)].join(", "));
+}
+
+function termTable(terms, kind, { trace, shown, go, expand }) {
   const weight = ({ value }) => (kind === "sum" ? Math.abs(value) : value);
   const cut = terms.length > shown + shown / 2;
   const ordered = cut ? terms.toSorted((a, b) => weight(b) - weight(a)) : terms;
@@ -31,7 +37,7 @@ function termTable(terms, kind, { shown, go, expand }) {
   const best = terms.reduce((a, b) => (b.value > a.value ? b : a));
   const row = (entry) =>
     el("tr", { class: kind === "sum" ? !entry.value && "nothing" : entry === best && "winner" },
-      el("td", {}, filledIn(entry.term.template, entry, false, go)),
+      el("td", {}, filledIn(entry.term.template, entry, false, go), namesIn(trace, entry)),
       el("td", {}, typeof entry.term.formula === "object" && filledIn(entry.term.template, entry, true, go)),
       el("td", { class: "number term" }, format(entry.value)),
     );
@@ -64,7 +70,7 @@ function drawWorking(tensor, at, all, options) {
     el("div", { class: "working" },
       alone
         ? forms.map(([template, asNumbers], n) => template && (!asNumbers || typeof alone.term.formula === "object") &&
-            line("= ", filledIn(template, alone, asNumbers, n > 0 && options.go)))
+            line("= ", filledIn(template, alone, asNumbers, n > 0 && options.go), n === 1 && namesIn(options.trace, alone)))
         : terms.length ? termTable(terms, kind, options) : note("No path leads from here to the loss."),
       el("div", { class: `line total${alone ? "" : " under"}` },
         alone ? "= " : el("span", { class: "note" }, result), el("b", {}, format(tensor.get(at)))),
@@ -72,9 +78,22 @@ function drawWorking(tensor, at, all, options) {
   ];
 }
 
-function heading(tensor, at) {
+function heading(trace, tensor, at) {
+  const isWeight = trace.stages.find(({ weights, input }) => weights === tensor.base && input === trace.input);
+  const name = trace.labelOf(isWeight ? trace.input : tensor, at.at(-1));
   return el("div", { class: "element", "data-tensor": tensor.name, "data-at": at.join() },
-    symbol(tensor, at), " = ", el("b", { class: "result" }, format(tensor.get(at))));
+    symbol(tensor, at), " = ", el("b", { class: "result" }, format(tensor.get(at))),
+    name && el("small", { class: "meaning" }, isWeight && "for ", name));
+}
+
+/** How a model's data became the number that is shown. */
+function encodingNote({ legend, features, input, output, target }, tensor, at) {
+  if (tensor === input && legend && features) return note("The network takes this value encoded: a number is standardised, and a category is an input for each level.");
+  if (tensor === target && legend?.stand_in) return note(`The sample has no target to use. This stands in for it: ${legend.stand_in}.`);
+  if ((tensor !== output && tensor !== target) || !legend?.scale.length) return null;
+  const [centre, scale] = [legend.centre, legend.scale].map((numbers) => numbers[tensor.flat(at)]);
+  if (centre === 0 && scale === 1) return null;
+  return note(`In the target’s units: ${format(tensor.get(at))} · ${format(scale)} + ${quantity(centre, scale)} = ${quantity(tensor.get(at) * scale + centre, scale)}.`);
 }
 
 function drawGiven(view) {
@@ -93,13 +112,14 @@ function drawWorked(view) {
   const roles = ["value", "gradient", "update"].filter((role) => tensor.base[role] && !view.forwardOnly);
   return [
     el("div", { class: "top" },
-      heading(tensor, at),
+      heading(view.trace, tensor, at),
       el("div", { class: "links-to" },
         view.history.length > 0 && button("↩ back", () => view.goBack(), { class: "link", "data-key": "back" }),
         roles.filter((role) => role !== tensor.role).map((role) =>
           button(`its ${role}`, () => go(tensor.base[role], at), { class: "link", "data-key": "role" })),
       ),
     ),
-    tensor.equation ? drawWorking(tensor, at, view.terms, { shown: view.termsShown, go, expand }) : drawGiven(view),
+    tensor.equation ? drawWorking(tensor, at, view.terms, { trace: view.trace, shown: view.termsShown, go, expand }) : drawGiven(view),
+    encodingNote(view.trace, tensor, at),
   ];
 }

@@ -1,0 +1,81 @@
+// The page's heading: the prediction, the target and the loss.
+
+const MOST_LISTED = 6;
+const className = (trace, n) => trace.classes?.[n] ?? `class ${n}`;
+const listed = (texts) => texts.slice(0, MOST_LISTED).join(", ") + (texts.length > MOST_LISTED ? ", …" : "");
+
+/** With enough figures to resolve `spread`, however far from zero the value is, and all of its whole part. */
+function quantity(value, spread) {
+  if (Number.isNaN(value)) return "none";
+  const size = Math.abs(value);
+  const digits = clamp(Math.max(4 + Math.floor(Math.log10(size / spread)) || 0, 1 + Math.floor(Math.log10(size))), 4, 15);
+  return size >= 1e6 && size < 1e15 ? String(Number(value.toPrecision(digits))).replace("-", "−") : format(value, digits);
+}
+
+const inUnits = ({ centre, scale, lowest }, output, n) => Math.max(output * scale[n] + centre[n], lowest[n]);
+
+/** A neuron's label. A model's output is standardised, so its label gives it in the target's units. */
+function neuronLabel(trace, tensor, n) {
+  const { legend, output } = trace;
+  const name = trace.labelOf(tensor, n);
+  if (!name || tensor !== output || !legend?.scale.length) return name;
+  return `${name} = ${quantity(inUnits(legend, output.numbers[n], n), legend.scale[n])}`;
+}
+
+function describeQuantities(trace, numbers) {
+  const { output, legend } = trace;
+  const text = (n) => quantity(numbers[n], legend?.scale[n] ?? Infinity);
+  const name = (n) => (numbers.length > 1 && output.ownShape.length === 1 && trace.labelOf(output, n)) || "";
+  if (numbers.length <= MOST_LISTED) return range(numbers.length).map((n) => `${name(n)} ${text(n)}`.trim()).join(", ");
+  const [low, high] = [argmax(numbers.map((value) => -value)), argmax(numbers)];
+  return `${output.ownShape.join("×")} numbers, from ${text(low)} to ${text(high)}${name(high) && ` (${name(high)})`}`;
+}
+
+/** `numbers` are one sample's outputs, or its targets written out like them. */
+function describeOutput(trace, numbers, withShares) {
+  if (trace.answers === "quantities") return describeQuantities(trace, numbers);
+  const shape = trace.output.ownShape;
+  const width = shape.at(-1) ?? 1;
+  const positions = range(numbers.length / width).map((n) => {
+    const shares = width > 1 ? numbers.subarray(n * width, (n + 1) * width) : [1 - numbers[n], numbers[n]];
+    const named = (k) => className(trace, k) + (withShares && numbers.length === width ? ` (${shares[k].toFixed(3)})` : "");
+    if (trace.answers === "class") return named(argmax(shares));
+    return range(width).filter((k) => shares[k] >= 0.5).map(named).join(" + ") || "no label";
+  });
+  if (positions.length === 1) return positions[0];
+  const counts = new Map();
+  for (const name of positions) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const commonest = [...counts].sort(([, a], [, b]) => b - a).map(([name, count]) => `${name} at ${count}`);
+  return `${shape.slice(0, -1).join("×")} positions: ${listed(shape.length > 2 ? commonest : positions)}`;
+}
+
+/** A model's answer is the one that it gave in Python. After a step, the network's output is read the same way. */
+function modelsAnswers(trace) {
+  const { prediction, target, chosen } = trace.legend;
+  const output = trace.output.of(0);
+  if (chosen !== null) {
+    return { prediction: `${className(trace, chosen)} (${prediction[chosen].toFixed(3)})`, target, now: describeOutput(trace, output, true) };
+  }
+  const now = output.map((value, n) => inUnits(trace.legend, value, n));
+  const describe = (numbers) => numbers && describeQuantities(trace, numbers);
+  return { prediction: describe(prediction), target: describe(target), now: describe(now) };
+}
+
+function verdictFigure(root, trace) {
+  const fact = (kind, text, name = kind) => el("div", { class: `fact ${kind}` }, el("small", {}, name), el("b", {}, text));
+  const { legend } = trace;
+  trace.watch(() => {
+    const { prediction, target, now } = legend ? modelsAnswers(trace) : {
+      prediction: describeOutput(trace, trace.output.of(trace.sample), true),
+      target: trace.target && describeOutput(trace, trace.target.of(trace.sample), false),
+    };
+    const unit = legend?.names.length === 1 ? ` of ${legend.names[0]}` : "";
+    redraw(root,
+      fact("prediction", prediction, `prediction${unit}`),
+      legend && trace.changed && fact("now", now, `${legend.chosen === null ? "" : "likeliest "}after ${counted(trace.losses.length - 1, "step")}`),
+      fact("target", target ?? "none"),
+      fact("loss", format(trace.loss.get()), legend?.stand_in ? `loss, against ${legend.stand_in}` : "loss"),
+      trace.training && fact("mode", "as in training"),
+    );
+  });
+}
