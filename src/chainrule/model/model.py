@@ -82,7 +82,7 @@ class Model:
         """A label or a number for each row or image, in order."""
         answers = self.answers(self.encode(data, **reading))
         if isinstance(self.target, Classes):
-            return np.asarray(self.target.values()[answers.argmax(axis=1)])
+            return np.asarray(self.target.values()[self.target.decide(answers)])
         return answers[:, 0] if answers.shape[1] == 1 else answers
 
     def predict_proba(self, data: Data, **reading: str) -> Array:

@@ -29,11 +29,30 @@ class Classes:
     labels: tuple[str, ...]
     type: str = "text"
     commonest: int | None = None  # in training
+    threshold: float | None = None  # of two classes, the probability from which the rarer is said
 
     def __post_init__(self) -> None:
         if self.type not in _TYPES or self.commonest not in (None, *range(len(self.labels))):
             raise ValueError("the classes have an unknown type, or no commonest")
+        if self.threshold is not None and (len(self.labels) != 2 or self.commonest is None):
+            raise ValueError("a threshold needs two classes, and which is the commoner")
         self.values()
+
+    @property
+    def rare(self) -> int:
+        """The class that the threshold is for."""
+        return int(self.commonest == 0)
+
+    def decide(self, answers: Array) -> Array:
+        """The class that each row of probabilities stands for."""
+        if self.threshold is None:
+            return np.asarray(answers.argmax(axis=1))
+        return np.where(answers[:, self.rare] >= self.threshold, self.rare, 1 - self.rare)
+
+    def unknown(self, source: Source) -> tuple[str, ...]:
+        """The label of each sample of a class that the model lacks, in the order of the rows."""
+        levels = _labels(source, self.column)
+        return tuple(levels.texts[code] for code in levels.codes[self.read(source) == UNKNOWN])
 
     def values(self) -> Array:
         if self.type == "truth":
