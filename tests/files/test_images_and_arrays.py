@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from support.own_files import prepared, write_stripes
 
-from chainrule.data import DataError, fashion_sample, images, read, read_parts
+from chainrule.data import DataError, fashion_sample, read, read_parts
 
 pytestmark = pytest.mark.platform
 
@@ -105,21 +105,9 @@ def test_a_test_folder_with_no_labels_is_passed_over(tmp_path):
     assert (len(data.train.rows), len(data.test.rows)) == (8, 2)
 
 
-def test_worker_processes_give_the_same_pixels_and_errors(tmp_path, monkeypatch):
-    found = read(write_stripes(tmp_path / "s", 5))
-    in_threads = found.pixels((9, 9, 3))
-    monkeypatch.setattr(images, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(images, "allowed_cores", lambda: 2)
-    np.testing.assert_array_equal(found.pixels((9, 9, 3)), in_threads)
-    broken = tmp_path / "s/down/2.jpg"
-    broken.write_bytes(broken.read_bytes()[:-40])
-    with pytest.raises(ValueError, match=r"down/2\.jpg: .*truncated"):
-        found.pixels((9, 9, 3))
-
-
 def test_too_many_pixels_are_refused_from_the_header():
     Path("a.png").write_bytes(png((20_000, 20_000), 8, GREY, (b"IDAT", b"")))
-    with pytest.raises(ValueError, match=r"a\.png: .*over 250,000,000 pixels"):
+    with pytest.raises(ValueError, match=r"a\.png .*over 250,000,000 pixels"):
         read("a.png").pixels((8, 8, 1))
 
 

@@ -10,7 +10,7 @@ from ..model import Model
 from ..model.findings import findings
 from ..model.model import is_onnx
 from ..model.predictions import csv_pieces
-from ..model.preparing import Part, encode, tell_notes
+from ..model.preparing import Part, tell_notes
 from ..network.files import atomic_write
 from .opening import model_and_data, open_model
 from .paths import check_outputs
@@ -20,7 +20,7 @@ from .printing import show, show_json, tell
 def predict(arguments: Namespace) -> None:
     check_outputs([arguments.out], [arguments.model, arguments.data])
     model, source = model_and_data(arguments)
-    answers = model.answers(encode(source, model.inputs, model.target))
+    answers = model.answers_to(source)
     tell_notes(source, tell)
     pieces = csv_pieces(model.target, answers, source.files if isinstance(source, Images) else None)
     if arguments.out is None:

@@ -3,42 +3,48 @@
 from __future__ import annotations
 
 import gzip
-import lzma
 import math
 import re
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 
-from .reading import Array, DataError, listed
+from .bad_samples import pass_over
+from .parts import part_named, words
+from .reading import Array, DataError, Reading, listed
 
 SAMPLE = Path(__file__).parent / "fashion" / "sample.npz"
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ARRAY_FILE = re.compile(r"(idx\d?|ubyte)(\.gz)?$|\.np[yz]$", re.IGNORECASE)
 _DEFLATE_RATIO = 1040  # gzip cannot pack tighter than this
+# Past the first number of bytes, data that is packed more than the second to one is a bomb.
+LARGE, MOST_PACKED = 1 << 28, 100
 _PIECE = 1 << 20
 
 _ROLES = {
     "x": {"x", "images", "image", "data", "features", "inputs"},
     "y": {"y", "labels", "label", "target", "targets"},
 }
-_PARTS = {"test": {"test", "t10k", "testing"}, "validation": {"val", "valid", "validation"}}
 
 
 @dataclass(frozen=True)
 class Arrays:
-    """Samples that are numbers already, and their targets if there are any."""
+    """Samples that are numbers already, and their targets if there are any.
+
+    The rows in ``bad`` held a NaN or an infinity. A sound sample stands in for each.
+    """
 
     name: str
     x: Array
     y: Array | None = None
     notes: list[str] = field(default_factory=list)
+    reading: Reading = field(default_factory=Reading)
+    bad: set[int] = field(default_factory=set, init=False)
 
     def __post_init__(self) -> None:
         if self.x.dtype.kind not in "biuf":
@@ -51,8 +57,13 @@ class Arrays:
                 f"{self.y.shape}"
             )
         if self.x.dtype.kind == "f" and not np.isfinite([self.x.min(), self.x.max()]).all():
-            first = next(n for n, sample in enumerate(self.x) if not np.isfinite(sample).all())
-            raise DataError(f"{self.name}: sample {first} holds a NaN or an infinity")
+            sound = np.isfinite(self.x).reshape(len(self), -1).all(axis=1)
+            rows = np.flatnonzero(~sound).tolist()
+            named = [f"sample {row} (a NaN or an infinity)" for row in rows]
+            self.notes.append(pass_over(self.name, "sample", named, len(self), self.reading))
+            self.bad.update(rows)
+            stand_ins = np.where(sound, np.arange(len(self)), sound.argmax())
+            object.__setattr__(self, "x", self.x[stand_ins])
 
     def __len__(self) -> int:
         return len(self.x)
@@ -75,7 +86,9 @@ def fashion_sample() -> tuple[Array, Array, Array, Array]:
         return stored["x_train"], stored["y_train"], stored["x_test"], stored["y_test"]
 
 
-def read_arrays(name: str, files: Sequence[Path]) -> dict[str, Callable[[], Arrays]]:
+def read_arrays(
+    name: str, files: Sequence[Path], reading: Reading
+) -> dict[str, Callable[[], Arrays]]:
     """A reader for each part (train, test or validation) that the arrays' names tell of."""
     loaders: dict[str, Callable[[], Array]] = {}
     for file in files:
@@ -87,14 +100,14 @@ def read_arrays(name: str, files: Sequence[Path]) -> dict[str, Callable[[], Arra
             loaders[file.name] = partial(_npy if file.suffix.lower() == ".npy" else read_idx, file)
     if len(loaders) == 1:
         (only,) = loaders.values()
-        return {"train": lambda: Arrays(name, only())}
+        return {"train": lambda: Arrays(name, only(), reading=reading)}
     parts: dict[str, dict[str, str]] = {}
     for key in loaders:
         unnamed = {"arr_0": "x", "arr_1": "y"}.get(key, key)  # as np.savez(file, x, y) leaves them
-        words = set(re.split(r"[^a-z0-9]+", unnamed.lower()))
-        role = next((role for role in "yx" if words & _ROLES[role]), None)
-        if role and not words & {"names", "name"}:
-            part = next((part for part, marks in _PARTS.items() if words & marks), "train")
+        said = {*words(unnamed), *re.findall("^[xy](?=train|test|val)", unnamed.lower())}
+        role = next((role for role in "yx" if said & _ROLES[role]), None)
+        if role and not said & {"names", "name"}:
+            part = part_named(unnamed.rpartition("/")[2]) or part_named(unnamed) or "train"
             taken = parts.setdefault(part, {}).setdefault(role, key)
             if taken not in (key, key.removesuffix(".gz")):
                 raise DataError(f"{name}: both {taken} and {key} could be the {part} part's {role}")
@@ -103,11 +116,12 @@ def read_arrays(name: str, files: Sequence[Path]) -> dict[str, Callable[[], Arra
             f"{name}: cannot tell samples from targets among {listed(loaders)}; name them x and y, "
             "or x_train, y_train, x_test and y_test"
         )
-    return {part: partial(_pair, name, loaders, roles) for part, roles in parts.items()}
 
+    def pair(roles: dict[str, str]) -> Arrays:
+        x, y = loaders[roles["x"]](), loaders[roles["y"]]() if "y" in roles else None
+        return Arrays(name, x, y, reading=reading)
 
-def _pair(name: str, loaders: Mapping[str, Callable[[], Array]], roles: dict[str, str]) -> Arrays:
-    return Arrays(name, loaders[roles["x"]](), loaders[roles["y"]]() if "y" in roles else None)
+    return {part: partial(pair, roles) for part, roles in parts.items()}
 
 
 def read_idx(path: Path) -> Array:
@@ -125,6 +139,7 @@ def read_idx(path: Path) -> Array:
         length = math.prod(shape) * dtype.itemsize
         if length > path.stat().st_size * (_DEFLATE_RATIO if packed else 1):
             raise EOFError
+        _check_packing(length, path)
         content = np.empty(length, np.uint8)
         for start in range(0, length, _PIECE):  # in pieces, or gzip would hold a second copy
             piece = content[start : start + _PIECE].data
@@ -142,13 +157,31 @@ def _npy(path: Path) -> Array:
 
 def _member(path: Path, key: str) -> Array:
     with _archive(path) as archive:
-        return np.asarray(archive[key])
+        stored = archive[key]
+        if not isinstance(stored, np.ndarray):
+            raise ValueError(f"{key} in it is not an array that NumPy saved")
+        return stored
 
 
 @contextmanager
 def _archive(path: Path) -> Iterator[Mapping[str, Array]]:
     with _reading(path), open(path, "rb") as file:
+        with ZipFile(file) as archive:
+            members = archive.infolist()
+        if any(member.flag_bits & 1 for member in members):
+            raise ValueError("the archive is encrypted; unpack it with its password")
+        if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+            raise ValueError("it is compressed by a method that NumPy does not use; unpack it")
+        _check_packing(sum(member.file_size for member in members), path)
         yield np.lib.npyio.NpzFile(file, allow_pickle=False)
+
+
+def _check_packing(unpacked: int, path: Path) -> None:
+    if unpacked > max(LARGE, MOST_PACKED * path.stat().st_size):
+        raise ValueError(
+            f"it unpacks to {unpacked:,} bytes; past {LARGE:,}, the limit is {MOST_PACKED} times "
+            "the file's size. If it is sound, unpack it and give the folder"
+        )
 
 
 @contextmanager
@@ -157,12 +190,15 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except EOFError:
         raise DataError(f"{path}: the file is truncated") from None
-    except (BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, MemoryError) as error:
-        raise DataError(f"{path}: the file is damaged or truncated ({error})") from None
     except ValueError as error:
-        cause = str(error)
-        if "object" in cause.lower():
+        cause = str(error).partition("\n")[0][:200]
+        if re.search("object arrays|python objects", cause.lower()):
             cause = "it holds pickled Python objects, which are never loaded; save plain numbers"
         elif "mmap length" in cause or "EOF" in cause:
             cause = "the file is empty or truncated"
+        elif "magic string" in cause:
+            cause = "this is not an array that NumPy saved"
+        raise DataError(f"{path}: {cause}") from None
+    except Exception as error:  # a damaged header raises errors of every type as NumPy parses it
+        cause = getattr(error, "strerror", None) or f"the file is damaged or truncated ({error})"
         raise DataError(f"{path}: {cause}") from None

@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BufferedReader
 from pathlib import Path
 from threading import Event
+from typing import TypeVar
 
 import numpy as np
 
 from ..compiler import allowed_cores
-from .reading import Array, DataError, counted, listed, visible
+from .bad_samples import pass_over
+from .reading import Array, DataError, Reading, counted, listed, visible
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
@@ -25,15 +28,21 @@ MAX_DEPTH = 32
 _SURVEYED = 200
 # Threads share Python's lock, which is most of the cost of a small image. Processes do not.
 WORTH_PROCESSES = 3000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Images:
-    """Image files below ``root``. Each one's label is the first folder in its path, if any."""
+    """Image files below ``root``. Each one's label is the first folder in its path, if any.
+
+    ``pixels`` leaves a broken file's row blank, and adds that row to ``bad``.
+    """
 
     root: Path
     files: list[str]
     notes: list[str] = field(default_factory=list)
+    reading: Reading = field(default_factory=Reading)
+    bad: set[int] = field(default_factory=set, init=False)
 
     @property
     def name(self) -> str:
@@ -51,44 +60,68 @@ class Images:
 
     def checksums(self) -> Array:
         """A number for each file, which is the same for copies. Most differ by size alone."""
-        sums = np.array([os.path.getsize(self.path(row)) for row in range(len(self))], np.int64)
+        sums = -1 - np.arange(len(self), dtype=np.int64)  # for files that cannot be opened
+        for row in range(len(self)):
+            with suppress(OSError):
+                sums[row] = os.path.getsize(self.path(row))
         _, size, counts = np.unique(sums, return_inverse=True, return_counts=True)
         for row in np.flatnonzero(counts[size] > 1).tolist():
-            with open(self.path(row), "rb", buffering=0) as file:
+            with suppress(OSError), open(self.path(row), "rb", buffering=0) as file:
                 sums[row] = hash(file.read())
         return sums
 
     def usual_shape(self, longest: int, enlarge: bool = False) -> tuple[int, int, int]:
         """The median size, cut down to ``longest`` pixels a side; in colour if any image is."""
-        from .decoding import natural_shape, own_limit
+        from .decoding import natural_shape
 
-        rows = np.unique(np.linspace(0, len(self) - 1, _SURVEYED).astype(int))
-        with own_limit():
-            shapes = np.array([natural_shape(self.path(row)) for row in rows])
+        shapes = np.array(self._survey(natural_shape) or [(1, 1, 1)])
         size = np.median(shapes[:, :2], axis=0)
         height, width = np.maximum(
             1, np.rint(size * min(np.inf if enlarge else 1, longest / size.max()))
         )
         return int(height), int(width), int(shapes[:, 2].max())
 
-    def pixels(self, shape: Sequence[int]) -> Array:
-        """Every image at ``(height, width, channels)``, as bytes, decoded on all cores."""
+    def peak(self) -> float | None:
+        """The largest value among images of more than 8 bits, or None if there are none."""
+        from .decoding import peak
+
+        return max((found for found in self._survey(peak) if found is not None), default=None)
+
+    def _survey(self, measure: Callable[[str], T]) -> list[T]:
+        """Of an even spread of the files, without the broken ones."""
+        from .decoding import BrokenImage, own_limit
+
+        found = []
+        with own_limit():
+            for row in np.unique(np.linspace(0, len(self) - 1, _SURVEYED).astype(int)):
+                with suppress(BrokenImage):
+                    found.append(measure(self.path(row)))
+        return found
+
+    def pixels(self, shape: Sequence[int], white: float | None = None) -> Array:
+        """Every image at ``(height, width, channels)``, decoded on all cores.
+
+        As bytes or, given the ``white`` of any 8-bit files, as floats in the files' own units.
+        """
         from concurrent.futures import ThreadPoolExecutor, as_completed
 
-        from .decoding import decode, own_limit
+        from .decoding import BrokenImage, decode, own_limit
 
         if max(shape) > MAX_SIDE:
             raise DataError(f"{self.name}: a network's images are at most {MAX_SIDE} pixels a side")
-        result, cores = np.empty((len(self), *shape), np.uint8), allowed_cores()
-        flat = result.reshape(len(self), -1)
+        result = np.zeros((len(self), *shape), np.uint8 if white is None else np.float32)
+        flat, cores = result.reshape(len(self), -1), allowed_cores()
         in_processes = cores > 1 and len(self) >= WORTH_PROCESSES and bool(sys.executable)
-        stopped = Event()
+        stopped, causes = Event(), dict[int, str]()
 
         def fill(rows: range) -> None:
-            done = self._decode_apart(rows, result, stopped) if in_processes else 0
-            for row in rows[done:]:  # where a worker gave up, this raises the reason
-                if not stopped.is_set():
-                    flat[row] = np.frombuffer(decode(self.path(row), shape), np.uint8)
+            for row in self._decode_apart(rows, result, white, stopped) if in_processes else rows:
+                if stopped.is_set():
+                    return
+                try:
+                    flat[row] = np.frombuffer(decode(self.path(row), shape, white), flat.dtype)
+                except BrokenImage as error:
+                    causes[row] = str(error)
 
         size = -(-len(self) // cores) if in_processes else 16
         pieces = [range(len(self))[start : start + size] for start in range(0, len(self), size)]
@@ -96,34 +129,41 @@ class Images:
             try:
                 for piece in as_completed([pool.submit(fill, rows) for rows in pieces]):
                     piece.result()
-            finally:  # so that a broken file or Ctrl-C does not wait for the rest
+            finally:  # so that Ctrl-C does not wait for the rest
                 stopped.set()
+        if causes:
+            named = [f"{self.files[row]} ({causes[row]})" for row in sorted(causes)]
+            self.notes.append(pass_over(self.name, "image", named, len(self), self.reading))
+            self.bad.update(causes)
         return result
 
-    def _decode_apart(self, rows: range, result: Array, stopped: Event) -> int:
-        """Have another process fill these rows, and return how many of them it did."""
+    def _decode_apart(
+        self, rows: range, result: Array, white: float | None, stopped: Event
+    ) -> list[int]:
+        """Have another process fill these rows, and return those that it did not."""
         from subprocess import DEVNULL, PIPE, Popen
 
         from . import decoding
 
-        command, done = [sys.executable, "-P", decoding.__file__], 0
+        command, left = [sys.executable, "-P", decoding.__file__], []
         with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as worker:
             assert worker.stdin and isinstance(worker.stdout, BufferedReader)
-            worker.stdin.write(json.dumps([list(map(self.path, rows)), result.shape[1:]]).encode())
+            job = [list(map(self.path, rows)), result.shape[1:], white]
+            worker.stdin.write(json.dumps(job).encode())
             worker.stdin.close()
             for row in rows:
-                if stopped.is_set() or worker.stdout.readinto(result[row].data) < result[row].size:
-                    break
-                done += 1
+                sound = not stopped.is_set() and worker.stdout.read(1) == b"\1"
+                if not sound or worker.stdout.readinto(result[row].data) < result[row].nbytes:
+                    left.append(row)
             worker.kill()
-        return done
+        return left
 
 
 def is_image_file(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
-def find_images(root: Path) -> Images:
+def find_images(root: Path, reading: Reading, notes: list[str]) -> Images:
     found = list(_walk(str(root), "", (os.path.realpath(root),)))
     files = [name for name in found if is_image_file(name)]
     others = [name for name in found if not is_image_file(name) and "/" in name]
@@ -131,7 +171,7 @@ def find_images(root: Path) -> Images:
         seen = f" (only {listed(found, 3)})" if found else ""
         raise DataError(f"{root}: the folder holds no images, IDX files or arrays{seen}")
     note = f"passed over {counted(len(others), 'file')} of no image type: {listed(others, 3)}"
-    return Images(root, files, [note] if others else [])
+    return Images(root, files, [*notes, note] if others else [*notes], reading)
 
 
 def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[str]:

@@ -11,18 +11,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .arrays import SAMPLE, Arrays, is_array_file, read_arrays
-from .images import Images, find_images, is_image_file
-from .reading import DataError, Reading, listed, visible
+from .folders import read_folder
+from .images import Images, is_image_file
+from .reading import Reading
 from .tables import Table, read_table
 
 Source: TypeAlias = Table | Images | Arrays
 Data: TypeAlias = Any  # a path, a DataFrame, an array, a pair (x, y) of them, or a Source
 
 SAMPLE_NAME = "fashion-sample"  # stands for the images that come with the package
-_FOLDERS = {
-    "train": "train", "training": "train", "test": "test", "testing": "test",
-    "val": "validation", "valid": "validation", "validation": "validation",
-}  # fmt: skip
 
 
 def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Callable[[], Source]]:
@@ -34,8 +31,8 @@ def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Calla
     if isinstance(data, Table | Images | Arrays):
         return {"train": lambda: data}
     if isinstance(data, np.ndarray | list) or (isinstance(data, tuple) and len(data) == 2):
-        arrays = data if isinstance(data, tuple) else (data,)
-        return {"train": lambda: Arrays("the array", *map(np.asarray, arrays))}  # type: ignore[arg-type]
+        x, *y = map(np.asarray, data if isinstance(data, tuple) else (data,))
+        return {"train": lambda: Arrays("the array", x, y[0] if y else None, reading=reading)}
     if not isinstance(data, str | os.PathLike):
         if not hasattr(data, "columns"):
             raise TypeError(
@@ -45,14 +42,14 @@ def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Calla
     path = Path(data).expanduser()
     if not path.exists():
         if str(path) == SAMPLE_NAME:
-            return read_arrays(SAMPLE_NAME, [SAMPLE])
+            return read_arrays(SAMPLE_NAME, [SAMPLE], reading)
         raise FileNotFoundError(f"{path}: there is no such file or folder")
     if path.is_dir():
-        return _folder(path)
+        return read_folder(path, reading)
     if is_array_file(path.name):
-        return read_arrays(str(path), [path])
+        return read_arrays(str(path), [path], reading)
     if is_image_file(path.name):
-        return {"train": lambda: Images(path.parent, [path.name])}
+        return {"train": lambda: Images(path.parent, [path.name], [], reading)}
     return {"train": partial(read_table, path, reading)}
 
 
@@ -66,25 +63,6 @@ def read(data: Data, reading: Reading | None = None) -> Source:
     return source
 
 
-def _folder(path: Path) -> Mapping[str, Callable[[], Source]]:
-    entries = visible(path)
-    folders = [entry.name for entry in entries if entry.is_dir()]
-    files = [entry.name for entry in entries if not entry.is_dir()]
-    parts = {_FOLDERS[name.lower()]: name for name in folders if name.lower() in _FOLDERS}
-    if "train" in parts and len(parts) > 1:
-        return {part: _only_part(path / name) for part, name in parts.items()}
-    arrays = [path / name for name in files if is_array_file(name)]
-    if arrays and not any(map(is_image_file, files)) and (len(arrays) > 1 or not folders):
-        return read_arrays(str(path), arrays)
-    if len(folders) == 1 and not any(map(is_image_file, files)):
-        inner = visible(path / folders[0])  # an unpacked archive often adds a folder on top
-        if any(entry.is_dir() or is_array_file(entry.name) for entry in inner):
-            return _folder(path / folders[0])
-    return {"train": partial(find_images, path)}
-
-
-def _only_part(path: Path) -> Callable[[], Source]:
-    parts = _folder(path)
-    if len(parts) > 1:
-        raise DataError(f"{path}: one part of the data is itself divided into {listed(parts)}")
-    return next(iter(parts.values()))
+def bad_rows(source: Source) -> list[int]:
+    """The samples that cannot be read. Of images, that is known once they are decoded."""
+    return [] if isinstance(source, Table) else sorted(source.bad)

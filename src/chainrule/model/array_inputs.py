@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from ..data.reading import Array
 from .columns import standardised
 
 SMALLEST_IMAGE = 8  # pixels a side; a narrower array is a signal with channels
+WHITES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16)))
+USUAL_SIDE = 48
 _PIECE = 1 << 20
 
 
@@ -20,23 +23,40 @@ class ArrayInputs:
     """Images and arrays. Bytes stay bytes, unless there is a ``centre`` and a ``scale`` to apply.
 
     Those go along the last axis. ``white`` is the value that a white pixel of a file is given.
+    If ``deep``, that is only for 8-bit files: those with more bits keep their own values.
     """
 
     shape: tuple[int, ...]
     centre: tuple[float, ...] = ()
     scale: tuple[float, ...] = ()
     white: float = 255
+    deep: bool = False
 
     def __post_init__(self) -> None:
         if not self.shape or {len(self.centre), len(self.scale)} not in ({0}, {self.shape[-1]}):
             raise ValueError("the inputs need a centre and a scale for each channel")
 
     @staticmethod
-    def learn(x: Array, rows: Array) -> ArrayInputs:
-        shape = sample_shape(x.shape[1:])
-        if len(shape) == 3 or x.dtype == np.uint8:  # the network's first layer rescales these
-            return ArrayInputs(shape, white=1 if len(shape) == 3 and x.max() <= 1 else 255)
-        some = some_rows(x, rows).reshape(-1, shape[-1]).astype(float)
+    def for_images(images: Images, size: int | None, axes: int | None) -> ArrayInputs:
+        """``axes`` is how many the network wants a sample to have, if it cares."""
+        shape = images.usual_shape(size or USUAL_SIDE, enlarge=bool(size))
+        fitted = shape[:2] if axes == 2 and shape[2] == 1 else shape
+        peak = images.peak()
+        return (
+            ArrayInputs(fitted) if peak is None else ArrayInputs(fitted, (), (), _white(peak), True)
+        )
+
+    @staticmethod
+    def learn(x: Array, rows: Array, axes: int | None = None) -> ArrayInputs:
+        some = some_rows(x, rows)
+        shape = sample_shape(some, axes)
+        if x.dtype == np.uint8:  # the network's first layer rescales these, and images
+            return ArrayInputs(shape)
+        if len(shape) == 3:
+            white = _white(float(x.max()))
+            shallow = white <= 255 and some.min() >= 0 and (white == 1 or not (some % 1).any())
+            return ArrayInputs(shape, white=white, deep=not shallow)
+        some = ArrayInputs(shape).encode(Arrays("", some)).reshape(-1, shape[-1]).astype(float)
         centre, scale = some.mean(axis=0), some.std(axis=0)
         scale[scale <= 1e-14 * abs(centre)] = 1
         return ArrayInputs(shape, tuple(centre.tolist()), tuple(scale.tolist()))
@@ -51,7 +71,8 @@ class ArrayInputs:
     def describe(self) -> str:
         if self.centre:
             return "The values are standardised, as chainrule.load(MODEL).encode(DATA) gives them."
-        pixels = f"Channels come last, and white is {self.white:g}. " if self.is_image else ""
+        units = "the values are the files' own" if self.deep else f"white is {self.white:g}"
+        pixels = f"Channels come last, and {units}. " if self.is_image else ""
         return f"{pixels}The values need no scaling."
 
     def encode(self, source: Source, skip: Iterable[str | None] = ()) -> Array:
@@ -75,8 +96,9 @@ class ArrayInputs:
             raise DataError(
                 f"{images.name}: the model takes samples of shape {self.shape}, not images"
             )
-        x = images.pixels((*self.shape, 1)[:3]).reshape(-1, *self.shape)
-        return x if self.white == 255 else x * np.float32(self.white / 255)
+        white = self.white if self.deep else None
+        x = images.pixels((*self.shape, 1)[:3], white).reshape(-1, *self.shape)
+        return x if self.deep or self.white == 255 else x * np.float32(self.white / 255)
 
     def _numbers(self, table: Table, names: list[str]) -> Array:
         if len(names) != np.prod(self.shape):
@@ -94,11 +116,10 @@ class ArrayInputs:
         x = arrays.x
         if x.shape[1:] != self.shape and _channels_first(x.shape[1:]):
             x = np.moveaxis(x, 1, -1)
-        if x.ndim == 2 and x.shape[1] == np.prod(self.shape):  # flattened images
-            return x.reshape(-1, *self.shape)
-        if len(self.shape) == 1 and x[0].size == self.shape[0]:
-            return x.reshape(-1, *self.shape)
-        if self.shape not in (x.shape[1:], (*x.shape[1:], 1)):
+        if len(self.shape) == 2 and x.shape[1:] == self.shape[::-1] != self.shape:
+            x = np.moveaxis(x, 1, -1)
+        flat = (x.ndim == 2 or len(self.shape) == 1) and x[0].size == np.prod(self.shape)
+        if not flat and _squeezed(self.shape) != _squeezed(x.shape[1:]):
             raise DataError(
                 f"{arrays.name}: the samples have shape {arrays.x.shape[1:]}, and the model takes "
                 f"{self.shape}"
@@ -106,11 +127,48 @@ class ArrayInputs:
         return x.reshape(-1, *self.shape)
 
 
-def sample_shape(stored: tuple[int, ...]) -> tuple[int, ...]:
-    """As a network sees it: channels last, and one channel for grey images."""
-    if _channels_first(stored):
-        return (*stored[1:], stored[0])
-    return (*stored, 1) if len(stored) == 2 and min(stored) >= SMALLEST_IMAGE else stored or (1,)
+def sample_shape(x: Array, axes: int | None) -> tuple[int, ...]:
+    """As a network sees it: channels last, and one channel for grey images.
+
+    ``axes`` overrules the guess: 2 for a signal, and 3 for an image.
+    """
+    shape = x.shape[1:] or (1,)
+    if _channels_first(shape):
+        shape = (*shape[1:], shape[0])
+    if len(shape) == 1:
+        side = math.isqrt(shape[0])
+        square = axes == 3 and side**2 == shape[0]
+        return (side, side, 1) if square else (*shape, 1) if axes == 2 else shape
+    if len(shape) == 3:
+        return shape[:2] if axes == 2 and shape[2] == 1 else shape
+    if axes == 3 or (axes is None and not _is_signal(x)):
+        return (*shape, 1)
+    return shape[::-1] if _time_comes_last(x) else shape
+
+
+def _is_signal(x: Array) -> bool:
+    """Of samples with two axes: a signal is narrow, or much longer than wide and not of bytes."""
+    short, long = sorted(x.shape[1:])
+    narrow = short < SMALLEST_IMAGE or (short < 2 * SMALLEST_IMAGE and long >= 3 * short)
+    return bool(narrow or (long >= 4 * short and x.dtype != np.uint8))
+
+
+def _time_comes_last(x: Array) -> bool:
+    """As in PyTorch. A few steps of many features differ: they change less down a column."""
+    first, second = x.shape[1:]
+    if second < max(32, 3 * first) or first == 1:
+        return bool(first == 1)
+    down, across = (abs(np.diff(x[:100].astype(float), axis=axis)).mean() for axis in (1, 2))
+    return bool(down > 0.8 * across)
+
+
+def _white(peak: float) -> float:
+    """The top of the smallest usual depth that holds ``peak``."""
+    return next((white for white in WHITES if peak <= white), peak)
+
+
+def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape[:2] if shape[2:] == (1,) else shape
 
 
 def _channels_first(stored: tuple[int, ...]) -> bool:

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..data import Data, Reading, read
+from ..data import Data, Reading, Source, read
 from ..data.reading import Array
+from ..data.sources import bad_rows
 from ..facade import Network, from_onnx
 from ..network import History, files
 from ..network.files.disk import FilePath
@@ -70,7 +71,7 @@ class Model:
     def history(self) -> History:
         return self.record.history()
 
-    def encode(self, data: Data, **reading: str) -> Array:
+    def encode(self, data: Data, **reading: Any) -> Array:
         """The samples as ``network`` takes them."""
         return encode(read(data, Reading(**reading)), self.inputs, self.target)
 
@@ -78,20 +79,27 @@ class Model:
         """For encoded samples: a probability for each class, or numbers in the target's units."""
         return self.target.from_network(self.network.predict(x).reshape(len(x), -1))
 
-    def predict(self, data: Data, **reading: str) -> Array:
-        """A label or a number for each row or image, in order."""
-        answers = self.answers(self.encode(data, **reading))
+    def answers_to(self, source: Source) -> Array:
+        """The same for raw data. A sample that cannot be read keeps its row, which is NaN."""
+        answers = self.answers(encode(source, self.inputs, self.target))
+        answers[bad_rows(source)] = np.nan
+        return answers
+
+    def predict(self, data: Data, **reading: Any) -> Array:
+        """A label or a number for each row or image, in order; None or NaN if it is unreadable."""
+        answers = self.answers_to(read(data, Reading(**reading)))
         if isinstance(self.target, Classes):
-            return np.asarray(self.target.values()[self.target.decide(answers)])
+            labels, bad = self.target.values()[self.target.decide(answers)], np.isnan(answers[:, 0])
+            return np.where(bad, np.array(None), labels) if bad.any() else np.asarray(labels)
         return answers[:, 0] if answers.shape[1] == 1 else answers
 
-    def predict_proba(self, data: Data, **reading: str) -> Array:
+    def predict_proba(self, data: Data, **reading: Any) -> Array:
         if not isinstance(self.target, Classes):
             raise ValueError("this model predicts numbers, so it has no probabilities")
-        return self.answers(self.encode(data, **reading))
+        return self.answers_to(read(data, Reading(**reading)))
 
     def evaluate(
-        self, data: Data, *, report: FilePath | None = None, **reading: str
+        self, data: Data, *, report: FilePath | None = None, **reading: Any
     ) -> dict[str, float]:
         """Scores on labelled data, and if asked the page about them."""
         part = Part.of(read(data, Reading(**reading)), self.inputs, self.target, lambda _: None)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ..data.reading import suggestion
 from ..facade import Network
@@ -13,69 +12,11 @@ from ..nn.layers import Dense, Rescale, Sigmoid, Softmax
 from .array_inputs import ArrayInputs, some_rows
 from .columns import centre_and_scale
 from .layer_spec import parse_layers
+from .named_networks import NAMED, named_spec
 from .preparing import Prepared
 from .targets import Classes
 
 MAX_PARAMETERS = 1 << 30
-
-
-def _halvings(sides: Sequence[int]) -> int:
-    """Poolings that bring the longest side below 8, while the shortest lasts."""
-    return max(1, min(int(math.log2(max(sides) / 4)), int(math.log2(min(sides))), 6))
-
-
-def _cnn(shape: Sequence[int], samples: int) -> str:
-    stages = [min(16 << n, 128) for n in range(_halvings(shape[:2]))]
-    body = (f"conv {n} 3 same, batchnorm, relu, maxpool 2" for n in stages)
-    return f"{', '.join(body)}, flatten, dropout 0.2, dense 128, relu"
-
-
-def _signal(shape: Sequence[int], samples: int) -> str:
-    stages = [min(16 << n, 64) for n in range(min(4, _halvings(shape[:1])))]
-    body = (f"conv1d {n} 5 same, batchnorm, relu, maxpool1d 2" for n in stages)
-    return f"{', '.join(body)}, flatten, dropout 0.2, dense 64, relu"
-
-
-def _mlp(shape: Sequence[int], samples: int) -> str:
-    if samples < 5000:
-        return "dense 128, relu, dropout 0.1, dense 64, relu, dropout 0.1"
-    wide = math.prod(shape) > 256
-    return (
-        "dense 256, relu, dropout 0.1, dense 128, relu"
-        if wide
-        else "dense 128, relu, dense 64, relu"
-    )
-
-
-def _vgg(shape: Sequence[int], samples: int) -> str:
-    convolutions = (f"conv {n} 3 same, batchnorm, relu, " for n in (32, 64, 128))
-    return ", ".join(f"{2 * convolution}maxpool 2" for convolution in convolutions)
-
-
-def _resnet(shape: Sequence[int], samples: int) -> str:
-    blocks = (
-        f"residual(conv {n} 3 stride=2 same, batchnorm, relu, conv {n} 3 same, batchnorm"
-        f" | conv {n} 1 stride=2, batchnorm), relu"
-        for n in (32, 64, 128)
-    )
-    return f"conv 16 3 same, batchnorm, relu, {', '.join(blocks)}, globalavgpool"
-
-
-# All but the last layers, which follow from the target. The first number is the samples' axes.
-NAMED: dict[str, tuple[int | None, Callable[[Sequence[int], int], str] | str]] = {
-    "linear": (None, "flatten"),
-    "mlp": (None, _mlp),
-    "signal": (2, _signal),
-    "cnn": (3, _cnn),
-    "lenet": (
-        3,
-        "conv 6 5 same, relu, maxpool 2, conv 16 5, relu, maxpool 2, flatten, dense 120, relu, "
-        "dense 84, relu",
-    ),
-    "convnet": (3, "conv 32 3, relu, maxpool 2, conv 64 3, relu, maxpool 2"),
-    "vgg": (3, _vgg),
-    "resnet": (3, _resnet),
-}
 
 
 def build(wanted: str | Sequence[Layer] | None, data: Prepared, seed: int) -> tuple[Network, str]:
@@ -89,7 +30,7 @@ def build(wanted: str | Sequence[Layer] | None, data: Prepared, seed: int) -> tu
         )
     if isinstance(wanted, str):
         named = wanted.strip().lower() in NAMED
-        spec = _named(wanted.strip().lower(), shape, len(data.train.rows)) if named else wanted
+        spec = named_spec(wanted.strip().lower(), shape, len(data.train.rows)) if named else wanted
         if not named and len(spec.split()) == 1:
             raise ValueError(f"there is no network {spec!r}; {suggestion(spec, NAMED)}")
         layers = parse_layers(spec)
@@ -111,15 +52,6 @@ def build(wanted: str | Sequence[Layer] | None, data: Prepared, seed: int) -> tu
         factor = float(f"{1 / scale:.3g}")
         layers.insert(0, Rescale(factor, round(-centre * factor, 2)))
     return Network(layers, shape, seed=seed), ", ".join([spec.strip(" ,"), *ending])
-
-
-def _named(name: str, shape: Sequence[int], samples: int) -> str:
-    axes, body = NAMED[name]
-    if axes not in (None, len(shape)):
-        kind = "images" if axes == 3 else "signals"
-        raise ValueError(f"{name} is for {kind}, and these samples have shape {shape}; try mlp")
-    spec = body if isinstance(body, str) else body(shape, samples)
-    return f"flatten, {spec}" if name == "mlp" and len(shape) > 1 else spec
 
 
 def _output_shape(layers: Sequence[Layer], shape: Sequence[int]) -> tuple[int, ...]:

@@ -12,7 +12,9 @@ from ..nn.layers.convolution import Convolution
 from ..nn.optimizers import AdamW
 from ..nn.schedules import OneCycle, Schedule
 from .choices import Choices
+from .positions import classes_are_positions
 from .preparing import Prepared
+from .targets import Classes
 
 CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be rehearsed many times
 LEAST_STEPS = 800
@@ -53,7 +55,7 @@ class Plan:
 
 
 def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -> Plan:
-    samples, shape = len(data.train.rows), data.inputs.shape
+    samples = len(data.train.rows)
     parameters = network.store.flat.size
     spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
     if spatial:
@@ -65,9 +67,7 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         batch = 32 if samples < 5000 else 128 if samples < 200_000 else 256
         epochs = max(epochs, LEAST_STEPS // -(-samples // batch))
         lr, decay = 1e-2 if parameters < 50_000 else 3e-3, 0.05
-    # Shifts stand in for more images, and only slow a run that has plenty.
-    shift = round(min(shape[:2]) / 12) if spatial and len(shape) == 3 and samples < 20_000 else 0
-    shift = shift if choices.shift is None else choices.shift
+    shift = _usual_shift(data, spatial) if choices.shift is None else choices.shift
     epochs = choices.epochs or epochs
     cheap = not spatial and parameters * samples * epochs <= CHEAP and data.validation is None
     return Plan(
@@ -82,6 +82,19 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         not spatial or samples >= 10_000,
         not spatial and parameters * (choices.batch_size or batch) < LIGHT_STEP,
     )
+
+
+def _usual_shift(data: Prepared, spatial: bool) -> int:
+    """Shifts stand in for more images, and only slow a run that has plenty.
+
+    They would falsify a quantity that is a place, and classes that are places.
+    """
+    train, shape = data.train, data.inputs.shape
+    if not (spatial and len(shape) == 3 and isinstance(data.target, Classes)):
+        return 0
+    if len(train.rows) >= 20_000 or classes_are_positions(train.x, train.truth, train.rows):
+        return 0
+    return round(min(shape[:2]) / 12)
 
 
 def _between(least: int, value: float, most: int) -> int:

@@ -28,7 +28,7 @@ def csv_pieces(target: Target, answers: Array, files: Sequence[str] | None) -> I
     )
     if isinstance(target, Classes):
         labels = np.array([cell(label) for label in target.labels], object)
-        texts["prediction"] = labels[target.decide(answers)]
+        texts["prediction"] = np.where(np.isnan(answers[:, 0]), "", labels[target.decide(answers)])
         names, number = [f"probability_{label}" for label in target.labels], "%.7g"
     else:
         names = ["prediction"] if width == 1 else [f"prediction_{n}" for n in range(width)]

@@ -10,17 +10,18 @@ import numpy as np
 
 from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_parts
 from ..data.reading import Array, counted, listed
+from ..data.sources import bad_rows
 from ..data.tables import match_levels, spelling_groups
 from . import targets
 from .array_inputs import ArrayInputs
 from .choices import Choices
 from .inputs import Inputs, TableInputs
+from .named_networks import sample_axes
 from .splitting import Splitter
 from .survey import FEW, Survey
 from .targets import Classes, Quantities, Target
 
 LEAST_SAMPLES = 4
-USUAL_SIDE = 48
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Part:
     @staticmethod
     def of(source: Source, inputs: Inputs, target: Target, say: Callable[[str], None]) -> Part:
         truth = target.read(source)
-        rows = labelled_rows(source, target.known(truth))
         x = encode(source, inputs, target)
+        rows = labelled_rows(source, target.known(truth))
         tell_notes(source, say)
         return Part(
             source.name, x, truth, rows, source.files if isinstance(source, Images) else None
@@ -67,12 +68,12 @@ def tell_notes(source: Source, say: Callable[[str], None]) -> None:
 
 
 def labelled_rows(source: Source, rows: Array) -> Array:
-    if not len(rows):
-        raise DataError(f"{source.name}: no sample has a target")
     if skipped := len(source) - len(rows):
         what = "image" if isinstance(source, Images) else "row"
         why = "in no class's folder" if what == "image" else "with no target"
         source.notes.append(f"skipped {counted(skipped, what)} {why}")
+    if not len(rows := np.delete(rows, np.isin(rows, bad_rows(source)))):
+        raise DataError(f"{source.name}: no sample has a target")
     return rows
 
 
@@ -83,6 +84,7 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
     task = choices.task or targets.task_of(source, column)
     classes = targets.find_classes(source, column) if task == "classification" else None
     truth = classes.read(source) if classes else targets.numbers(source, column)
+    decoded = _decode(source, choices) if isinstance(source, Images) else None
     rows = labelled_rows(source, (classes or Quantities(column, (), ())).known(truth))
     if len(rows) < LEAST_SAMPLES:
         raise DataError(
@@ -108,13 +110,13 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
     else:
         raise DataError(f"{source.name}: the target is the same in all of the training samples")
 
-    inputs, left_out = _learn_inputs(source, rows, column, choices)
+    inputs, left_out = (decoded[0], {}) if decoded else _learn_inputs(source, rows, column, choices)
     say(f"Data: {source.name}, {_size(source, inputs)}")
     say(f"Task: {task}{f' of {column}' if column else ''}, {target}")
     for line in _column_lines(inputs, left_out):
         say(line)
     files = source.files if isinstance(source, Images) else None
-    train = Part(source.name, inputs.encode(source), truth, rows, files)
+    train = Part(source.name, decoded[1] if decoded else inputs.encode(source), truth, rows, files)
     tell_notes(source, say)
     del source
     others = {name: Part.of(part, inputs, target, say) for name, part in parts.items()}
@@ -169,16 +171,21 @@ def _copies(source: Source, rows: Array) -> Array | None:
     return groups
 
 
+def _decode(images: Images, choices: Choices) -> tuple[Inputs, Array]:
+    """Images are read before the split, which must leave out the broken ones."""
+    inputs = ArrayInputs.for_images(images, choices.size, sample_axes(choices.layers))
+    return inputs, inputs.encode(images)
+
+
 def _learn_inputs(
     source: Source, rows: Array, target: str | None, choices: Choices
 ) -> tuple[Inputs, dict[str, str]]:
     """The encoding, and the reason for each column that it leaves out."""
-    if isinstance(source, Images):
-        return ArrayInputs(source.usual_shape(choices.size or USUAL_SIDE, bool(choices.size))), {}
     if isinstance(source, Arrays):
         if source.x.ndim > 4:
             raise DataError(f"{source.name}: a sample has at most 3 axes, not {source.x.shape[1:]}")
-        return ArrayInputs.learn(source.x, rows), {}
+        return ArrayInputs.learn(source.x, rows, sample_axes(choices.layers)), {}
+    assert isinstance(source, Table)
     left_out = {source.column(name): "as asked" for name in choices.ignore}
     left_out |= {source.column(choices.group): "the groups"} if choices.group else {}
     forced = ({source.column(n) for n in names} for names in (choices.numeric, choices.categorical))

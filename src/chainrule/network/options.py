@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from numbers import Real
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from ..compiler import Array
 from ..equations import Tensor
 from ..nn.checks import flag, number, whole
-from ..nn.layers import BatchNorm
+from ..nn.layers import BatchNorm, Conv1D
 from ..nn.losses import BinaryCrossEntropy, CrossEntropy
 from .architecture import Architecture
 from .checkpoint import Checkpoint
@@ -108,10 +109,8 @@ def _classes(samples: Samples) -> Array | None:
 def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
     if recipe.label_smoothing:
         _needs_classes(architecture, "label_smoothing")
-    if recipe.augment and len(architecture.input_shape) not in (2, 3):
-        raise ValueError(
-            f"augment is for images, not for samples of shape {architecture.input_shape}"
-        )
+    if recipe.augment:
+        _check_augment(architecture)
     graph = architecture.graph(Objective(), True, recipe.frozen)
     for placed in graph.placed if recipe.batch_size == 1 else ():
         learns = any(tensor.name not in recipe.frozen for tensor in placed.parameters)
@@ -125,6 +124,20 @@ def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
     for equation in graph.equations:
         if (name := equation.target.name) in settings and equation.target == Tensor(name, ()):
             raise ValueError(f"the loss defines {name}, as the optimizer does; rename the loss's")
+
+
+def _check_augment(architecture: Architecture) -> None:
+    shape, output = architecture.input_shape, architecture.output_shape
+    if len(shape) not in (2, 3) or any(
+        isinstance(layer, Conv1D) for layer in architecture.layers[:2]
+    ):
+        raise ValueError(f"augment is for images, not for samples of shape {shape}")
+    flat = output[0] in (math.prod(shape[:2]), math.prod(shape))
+    if math.prod(output[:-1]) > 1 or (flat and not isinstance(architecture.loss, CrossEntropy)):
+        raise ValueError(
+            f"augment would move each image and not its target, of shape {output}; move both "
+            "yourself, and pass them as batches"
+        )
 
 
 def _needs_classes(architecture: Architecture, option: str) -> None:
