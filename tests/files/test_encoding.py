@@ -8,7 +8,6 @@ import pytest
 from support.own_files import orchard, prepared, write_csv, write_stripes
 
 import chainrule as cr
-from chainrule.data import DataError
 from chainrule.model.layer_spec import parse_layers
 from chainrule.model.networks import NAMED, build
 from chainrule.model.splitting import Splitter
@@ -57,13 +56,6 @@ def test_what_a_column_becomes(name, values, becomes):
     said = []
     prepared(pd.DataFrame({name: values, "a": NOISE, "y": NOISE}), "y", said)
     assert any(name in line and becomes in line for line in said)
-
-
-def test_a_word_among_numbers_is_an_error_with_its_row():
-    values = NOISE.astype(str)
-    values[41] = "<0.5"
-    with pytest.raises(DataError, match=r"row 42 of column 'a' is '<0\.5', which is not a number"):
-        prepared(pd.DataFrame({"a": values, "y": NOISE}), "y")
 
 
 def test_spellings_of_a_category_are_one_but_short_codes_keep_their_case():

@@ -139,7 +139,7 @@ def test_a_row_that_is_only_called_total_stays():
         ("t.csv", b"\n , \n", "empty"),
         ("t.csv", b"a,b\n", "no rows"),
         ("t.csv", b"a,b,c,d,a\n1,2,3,4,5\n", "more than one column is called 'a'"),
-        ("t.csv", b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "line 4 has more cells"),
+        ("t.csv", b"a,b\n1,2\n3,4\n5,6,7\n8,9\n", "row 3 has more cells"),
         ("t.csv", b"a,b,c\n1,2,3\n4,5\n6,7,8\n", "row 2 .* fewer cells"),
         ("t.csv", bytes(range(256)) * 40, "not text"),
         ("t.csv.gz", gzip.compress(b"a,b\n1,2\n" * 99)[:30], "cannot be read"),

@@ -81,7 +81,7 @@ def _train_options(train: ArgumentParser) -> None:
     _result_options(train)
 
     add = train.add_argument_group("the data").add_argument
-    add("--target", metavar="COLUMN", help="what to predict")
+    add("--target", action="append", metavar="COLUMN", help="what to predict; repeatable")
     add("--task", choices=["classification", "regression"], help="default: by the target")
     add("--test", metavar="DATA", help="score on this, and hold nothing out")
     add("--test-share", type=float, default=0.2, metavar="X", help="to hold out (default: 0.2)")

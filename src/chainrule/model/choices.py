@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ..data import Data, DataError, Images, Reading, Source, Table
@@ -14,7 +14,7 @@ from .targets import TASKS
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
-    target: str | None = None
+    target: str | Sequence[str] | None = None
     task: str | None = None
     test: Data = None
     test_share: float = 0.2
@@ -50,6 +50,12 @@ class Choices:
         for name in ("ignore", "numeric", "categorical"):
             if isinstance(getattr(self, name), str):
                 object.__setattr__(self, name, (getattr(self, name),))
+
+    @property
+    def targets(self) -> list[str]:
+        given = self.target
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        return [] if given is None else list(map(str, given if several else [given]))
 
     def check_fits(self, source: Source) -> None:
         """An option that this kind of data has no use for is a mistake, never passed over."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 import math
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from ..data import Data, Reading, Source, read
+from ..data import Data, Reading, Source, Table, read
 from ..data.reading import Array
 from ..data.sources import bad_rows
 from ..facade import Network, from_onnx
@@ -21,7 +22,8 @@ from ..network.files.model_file import blamed_on
 from ..network.files.plain import JSON, entry, to_text
 from ..network.fingerprint import fingerprint
 from ..network.summary import Text
-from ..nn.layers import Dense
+from ..nn.layer import Layer
+from ..nn.layers import Dense, ReLU
 from ..nn.losses import CrossEntropy
 from .inputs import Inputs
 from .preparing import Part, encode
@@ -73,7 +75,9 @@ class Model:
 
     def encode(self, data: Data, **reading: Any) -> Array:
         """The samples as ``network`` takes them."""
-        return encode(read(data, Reading(**reading)), self.inputs, self.target)
+        x = encode(source := read(data, Reading(**reading)), self.inputs, self.target)
+        _warn_of(source)
+        return x
 
     def answers(self, x: Array) -> Array:
         """For encoded samples: a probability for each class, or numbers in the target's units."""
@@ -87,7 +91,8 @@ class Model:
 
     def predict(self, data: Data, **reading: Any) -> Array:
         """A label or a number for each row or image, in order; None or NaN if it is unreadable."""
-        answers = self.answers_to(read(data, Reading(**reading)))
+        answers = self.answers_to(source := read(data, Reading(**reading)))
+        _warn_of(source)
         if isinstance(self.target, Classes):
             labels, bad = self.target.values()[self.target.decide(answers)], np.isnan(answers[:, 0])
             return np.where(bad, np.array(None), labels) if bad.any() else np.asarray(labels)
@@ -96,13 +101,17 @@ class Model:
     def predict_proba(self, data: Data, **reading: Any) -> Array:
         if not isinstance(self.target, Classes):
             raise ValueError("this model predicts numbers, so it has no probabilities")
-        return self.answers_to(read(data, Reading(**reading)))
+        answers = self.answers_to(source := read(data, Reading(**reading)))
+        _warn_of(source)
+        return answers
 
     def evaluate(
         self, data: Data, *, report: FilePath | None = None, **reading: Any
     ) -> dict[str, float]:
         """Scores on labelled data, and if asked the page about them."""
-        part = Part.of(read(data, Reading(**reading)), self.inputs, self.target, lambda _: None)
+        source = read(data, Reading(**reading))
+        part = Part.of(source, self.inputs, self.target, lambda _: None)
+        _warn_of(source)
         outcome = self.outcome(part)
         if report is not None:
             from .report import write_report
@@ -146,9 +155,16 @@ class Model:
         old, count = self.network, len(target.centre)
         if not target.standardised:
             return self
-        new = old.with_head([Dense(count)], keep=len(old.layers))[0]
-        *_, weights, bias = new.parameters
-        new.parameters.update({weights: np.diag(target.scale), bias: target.centre})
+        weights, bias = np.diag(target.scale), np.array(target.centre)
+        head: list[Layer] = [Dense(count)]
+        values = [weights, bias]
+        if any(target.never_negative):  # a target that may be negative is relu(y) - relu(-y)
+            same = np.eye(count)
+            signs = np.hstack([same, -same[:, np.logical_not(target.never_negative)]])
+            head = [Dense(signs.shape[1]), ReLU(), Dense(count)]
+            values = [signs.T @ weights, bias @ signs, signs, np.zeros(count)]
+        new = old.with_head(head, keep=len(old.layers))[0]
+        new.parameters.update(dict(zip(list(new.parameters)[-len(values) :], values, strict=True)))
         return replace(self, network=new, target=replace(target, standardised=False))
 
     def summary(self) -> Text:
@@ -156,7 +172,7 @@ class Model:
         takes = ", ".join(c.name for c in names) or "×".join(map(str, self.inputs.shape))
         lines = [
             f"Takes: {takes}",
-            f"Predicts: {self.target.column or 'the target'}, {self.target}",
+            f"Predicts: {', '.join(self.target.columns) or 'the target'}, {self.target}",
         ]
         if self.record.flags:
             record = self.record
@@ -189,6 +205,11 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
     with blamed_on(path):
         wanted = {"inputs": Inputs, "target": Target, "record": Record}.items()
         return Model(network, *(from_json(entry(extra["model"], k, dict), t) for k, t in wanted))
+
+
+def _warn_of(source: Source) -> None:
+    for note in dict.fromkeys(source.warnings if isinstance(source, Table) else ()):
+        warnings.warn(f"{source.name}: {note}", stacklevel=3)
 
 
 def is_onnx(path: FilePath) -> bool:

@@ -31,7 +31,8 @@ def csv_pieces(target: Target, answers: Array, files: Sequence[str] | None) -> I
         texts["prediction"] = np.where(np.isnan(answers[:, 0]), "", labels[target.decide(answers)])
         names, number = [f"probability_{label}" for label in target.labels], "%.7g"
     else:
-        names = ["prediction"] if width == 1 else [f"prediction_{n}" for n in range(width)]
+        each = target.columns if target.further else range(width)
+        names = ["prediction"] if width == 1 else [f"prediction_{name}" for name in each]
         # Enough digits to resolve the target's spread, however far from zero it lies.
         offset = max(abs(c) / s for c, s in zip(target.centre, target.scale, strict=True))
         number = f"%.{min(17, 8 + int(np.log10(max(1, offset))))}g"

@@ -12,14 +12,14 @@ from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_pa
 from ..data.reading import Array, counted, listed
 from ..data.sources import bad_rows
 from ..data.tables import match_levels, spelling_groups
-from . import targets
+from ..data.tables.guessing import FEW
 from .array_inputs import ArrayInputs
 from .choices import Choices
 from .inputs import Inputs, TableInputs
 from .named_networks import sample_axes
 from .splitting import Splitter
-from .survey import FEW, Survey
-from .targets import Classes, Quantities, Target
+from .survey import Survey
+from .targets import Classes, Target, find_target
 
 LEAST_SAMPLES = 4
 
@@ -36,8 +36,8 @@ class Part:
 
     @staticmethod
     def of(source: Source, inputs: Inputs, target: Target, say: Callable[[str], None]) -> Part:
+        x = encode(source, inputs, target)  # first, since it names the columns of a bare table
         truth = target.read(source)
-        x = encode(source, inputs, target)
         rows = labelled_rows(source, target.known(truth))
         tell_notes(source, say)
         return Part(
@@ -57,7 +57,7 @@ class Prepared:
 
 def encode(source: Source, inputs: Inputs, target: Target) -> Array:
     if isinstance(inputs, ArrayInputs) and isinstance(source, Table):
-        return inputs.encode(source, skip=[target.column and source.find(target.column)])
+        return inputs.encode(source, skip=[source.find(name) for name in target.columns])
     return inputs.encode(source)
 
 
@@ -80,12 +80,12 @@ def labelled_rows(source: Source, rows: Array) -> Array:
 def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepared:
     source, parts = _sources(data, choices, say)
     choices.check_fits(source)
-    column = source.target(choices.target) if isinstance(source, Table) else None
-    task = choices.task or targets.task_of(source, column)
-    classes = targets.find_classes(source, column) if task == "classification" else None
-    truth = classes.read(source) if classes else targets.numbers(source, column)
+    target = find_target(
+        source, choices.targets, choices.task, choices.numeric, choices.categorical
+    )
+    classes, truth = target if isinstance(target, Classes) else None, target.read(source)
     decoded = _decode(source, choices) if isinstance(source, Images) else None
-    rows = labelled_rows(source, (classes or Quantities(column, (), ())).known(truth))
+    rows = labelled_rows(source, target.known(truth))
     if len(rows) < LEAST_SAMPLES:
         raise DataError(
             f"{source.name}: {counted(len(rows), 'sample')} cannot train and test a model"
@@ -102,17 +102,19 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
                 f"{source.name}: {choices.group!r} has one value, so none can be held out"
             )
         rows, held = splitter.split(rows, choices.test_share)
-    target: Target
-    if classes:
-        target = replace(classes, commonest=int(np.bincount(truth[rows]).argmax()))
+    if isinstance(target, Classes):
+        target = replace(target, commonest=int(np.bincount(truth[rows]).argmax()))
     elif np.ptp(truth[rows], axis=0).any():
-        target = Quantities.learn(column, truth[rows])
+        target = target.fitted(truth[rows])
     else:
         raise DataError(f"{source.name}: the target is the same in all of the training samples")
 
-    inputs, left_out = (decoded[0], {}) if decoded else _learn_inputs(source, rows, column, choices)
+    inputs, left_out = (
+        (decoded[0], {}) if decoded else _learn_inputs(source, rows, target.columns, choices)
+    )
     say(f"Data: {source.name}, {_size(source, inputs)}")
-    say(f"Task: {task}{f' of {column}' if column else ''}, {target}")
+    task, columns = "classification" if classes else "regression", listed(target.columns)
+    say(f"Task: {task}{f' of {columns}' if columns else ''}, {target}")
     for line in _column_lines(inputs, left_out):
         say(line)
     files = source.files if isinstance(source, Images) else None
@@ -178,7 +180,7 @@ def _decode(images: Images, choices: Choices) -> tuple[Inputs, Array]:
 
 
 def _learn_inputs(
-    source: Source, rows: Array, target: str | None, choices: Choices
+    source: Source, rows: Array, targets: tuple[str, ...], choices: Choices
 ) -> tuple[Inputs, dict[str, str]]:
     """The encoding, and the reason for each column that it leaves out."""
     if isinstance(source, Arrays):
@@ -190,13 +192,13 @@ def _learn_inputs(
     left_out |= {source.column(choices.group): "the groups"} if choices.group else {}
     forced = ({source.column(n) for n in names} for names in (choices.numeric, choices.categorical))
     survey = Survey(source, rows, *forced)
-    names = [name for name in source.names if name != target and name not in left_out]
+    names = [name for name in source.names if name not in targets and name not in left_out]
     found = {name: survey.column(name, alone=len(names) == 1) for name in names}
     left_out |= {name: reason for name, reason in found.items() if isinstance(reason, str)}
     if not (columns := tuple(c for c in found.values() if not isinstance(c, str))):
         why = f"; left out: {_reasons(left_out)}" if left_out else ""
         raise DataError(f"{source.name}: there is no column to learn from beside the target{why}")
-    return TableInputs(columns), left_out
+    return TableInputs.of(source, columns, targets), left_out
 
 
 def _size(source: Source, inputs: Inputs) -> str:

@@ -1,39 +1,31 @@
-"""What each column of a table is: a number, a date, a category, or of no use."""
+"""What each column of a table becomes: a number, a date, a category, or nothing."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ..data.reading import Array
 from ..data.tables import Levels, Table, spelling_groups
-from ..data.tables.spellings import LOOKS_LIKE_DATE, readings
-from .columns import Category, Column, Date, Number
+from ..data.tables.guessing import FEW, kind_and_unit, learn_dates, learn_levels, learn_numbers
+from ..data.tables.spellings import readings
+from .columns import CONTACT, RARE, Category, Column, Date, Number
 
-Kind: TypeAlias = Literal["number", "date", "text"]
-
-FEW = 12  # distinct values, up to which numbers may well be codes
+# A name is only a hint: each of these counts when the values agree with it.
 _ID_NAME = re.compile(
-    r"(?i:(.*[\s_.-])?(id|uuid|guid)|id[\s_.-].*|index|idx|row(\s?_?(names?|num(ber)?|id))?|no\.?|#"
+    r"(?i:(.*[\s_.-])?(id|uuid|guid|key|serial|code[\s_.-](number|no))\.?|id[\s_.-].*"
     r"|unnamed: ?\d+|__index_level_\d+__)|.*[a-z](Id|ID)"
 )
-_CODE_NAME = re.compile(r"(.*[\s_.-])?(number|num|no|nr|code|key|serial)\.?", re.IGNORECASE)
-
-
-def kind_of(table: Table, name: str) -> Kind:
-    """A few stray words do not make a column of numbers text: they are an error, with the row."""
-    if table.is_plainly_numeric(name):
-        return "number"
-    cells = table.sample(name)
-    if sum(bool(LOOKS_LIKE_DATE.match(cell)) for cell in cells) > 0.8 * len(cells):
-        return "date"
-    numeric = {cell for cell in set(cells) if readings(cell)}
-    share = sum(cell in numeric for cell in cells) / max(1, len(cells))
-    strays = len(set(cells)) - len(numeric)  # such as "<0.5"; many kinds of them mean codes
-    return "number" if share >= (0.5 if len(numeric) > FEW >= 2 * strays else 0.98) else "text"
+_COUNTER_NAME = re.compile(
+    r"(.*[\s_.-])?(number|num|no|nr|code|#)\.?|index|idx|row\s?_?(names?|num(ber)?|id)?", re.I
+)
+_CONTACT_NAME = re.compile(
+    r"(.*[\s_.-])?((tele)?phone|tel|mobile|fax|address|(sur|(first|last|full)[\s_.-]?)name)"
+    r"([\s_.-]?(number|no|\d))?",
+    re.IGNORECASE,
+)
 
 
 class Survey:
@@ -48,50 +40,74 @@ class Survey:
         """The column's encoding, or the reason to leave it out."""
         if name in self.categorical:
             return self._category(name, forced=True)
-        kind = "number" if name in self.numeric else kind_of(self.table, name)
-        if kind == "text":
+        (kind, unit), forced = kind_and_unit(self.table, name), name in self.numeric
+        if kind == "text" and not forced:
             return self._category(name, forced=False)
-        values, order = (
-            self.table.dates(name) if kind == "date" else (self.table.numbers(name), None)
-        )
+        if is_date := kind == "date" and not forced:
+            values, order, spelling = learn_dates(self.table, name)
+        else:
+            values, spelling = learn_numbers(self.table, name, unit, as_written=forced)
         training = values[self.rows]
         if np.isnan(training).all():
             return "empty"
         if training.min() == training.max():  # never so with NaN, whose flag may tell something
             return "constant"
-        if kind == "date":
-            return Date.learn(name, training, order)
-        if name not in self.numeric and not (values % 1 > 0).any():
+        if is_date:
+            return Date.learn(name, training, order, spelling)
+        known = values[~np.isnan(values)]
+        if not (forced or unit or (known % 1).any()):
             if _ID_NAME.fullmatch(name):
                 return self._category(name, forced=False)
-            if not alone and self._identifies(name, values[~np.isnan(values)]):
-                return "identifier"
-        return Number.learn(name, training)
+            if _CONTACT_NAME.fullmatch(name) and np.median(known) >= 1e6:
+                return self._only_missing(name, "contact details")
+            if not alone and self._identifies(name, known):
+                return self._only_missing(name, "identifier")
+        return Number.learn(name, training, spelling)
+
+    def _levels(self, name: str) -> Levels:
+        found = learn_levels(self.table, name)
+        return Levels(found.texts, found.codes[self.rows])
 
     def _category(self, name: str, forced: bool) -> Category | str:
-        found = self.table.levels(name)
-        levels = Levels(found.texts, found.codes[self.rows])
+        levels, cells = self._levels(name), self.table.sample(name)
         filled, distinct = np.count_nonzero(levels.codes >= 0), np.count_nonzero(levels.counts())
+        if not filled:
+            return "empty"
+        if sum(bool(CONTACT.search(cell[:200])) for cell in cells) > len(cells) / 2 or (
+            _CONTACT_NAME.fullmatch(name) and distinct > FEW and not forced
+        ):
+            return self._only_missing(name, "contact details")
         if not forced and (distinct > FEW or distinct == len(self.rows)):
-            cells = self.table.sample(name)
             wordy = sum(cell.count(" ") for cell in cells) >= 3 * len(cells)
             if distinct > filled / (5 if wordy or _ID_NAME.fullmatch(name) else 2):
                 if any(readings(cell) for cell in cells) and not _ID_NAME.fullmatch(name):
-                    return "numbers mixed with text"
-                return "free text" if wordy else "identifier"
-        if not filled:
-            return "empty"
+                    return self._only_missing(name, "numbers mixed with text")
+                return self._only_missing(name, "free text" if wordy else "identifier")
         if filled == len(self.rows) and len(spelling_groups(levels)) == 1:
             return "constant"
-        return Category.learn(name, levels)
+        category = Category.learn(name, levels)
+        return category if any(category.levels) else self._only_missing(name, "only rare values")
+
+    def _only_missing(self, name: str, reason: str) -> Category | str:
+        """Where the values are of no use, whether there is one may still be."""
+        missing = int(np.count_nonzero(self.table.levels(name).codes[self.rows] < 0))
+        if min(missing, len(self.rows) - missing) < RARE:
+            return reason
+        self.table.notes.append(f"{name} ({reason}): only whether it is missing is an input")
+        return Category(name, ("",), (missing / len(self.rows),))
 
     def _identifies(self, name: str, wholes: Array) -> bool:
-        """Nearly all distinct and named like a code, or else counting the rows, but not years."""
-        if len(wholes) <= 20 and name != self.table.index:
-            return False
+        """They count the rows, but are not years; or are named and spaced like serial numbers."""
         distinct = np.unique(wholes)
-        if _CODE_NAME.fullmatch(name) or name == self.table.index:
-            return len(distinct) > 0.9 * len(wholes)
-        return (
-            len(distinct) == len(wholes) == np.ptp(distinct) + 1 and not 1500 < distinct[0] < 2100
-        )
+        if len(distinct) <= 0.9 * len(wholes):
+            return False
+        named = bool(_COUNTER_NAME.fullmatch(name))
+        if name == self.table.index or not (named or len(wholes) > 20) or len(distinct) < 2:
+            return name == self.table.index
+        if not named:
+            counts_rows = len(distinct) == len(wholes) == np.ptp(distinct) + 1
+            return counts_rows and not 1500 < distinct[0] < 2100
+        step, low = np.median(np.diff(distinct)), distinct[0]
+        dense = step <= (3 if len(distinct) == len(wholes) else 1)
+        same_length = low >= 1e4 and len(f"{low:.0f}") == len(f"{distinct[-1]:.0f}")
+        return bool(dense or (same_length and (low >= 1e6 or np.ptp(distinct) < low / 4)))

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
-from ..data import DataError, Images, Source, Table
+from ..data import Arrays, DataError, Images, Source, Table
 from ..data.reading import Array, counted, listed
-from ..data.tables import Levels, match_levels, spelling_groups
+from ..data.tables import Levels, Spelling, match_levels, missing_beside, spelling_groups
+from ..data.tables.guessing import FEW, kind_and_unit, learn_levels, learn_numbers
+from ..data.tables.spellings import PLAIN
 from .columns import centre_and_scale, standardised
-from .survey import FEW, kind_of
 
 MAX_CLASSES = 10_000
 TASKS = ("classification", "regression")
@@ -30,6 +32,7 @@ class Classes:
     type: str = "text"
     commonest: int | None = None  # in training
     threshold: float | None = None  # of two classes, the probability from which the rarer is said
+    no_label: tuple[str, ...] = ()  # stray words and stand-ins among numbered classes
 
     def __post_init__(self) -> None:
         if self.type not in _TYPES or self.commonest not in (None, *range(len(self.labels))):
@@ -37,6 +40,10 @@ class Classes:
         if self.threshold is not None and (len(self.labels) != 2 or self.commonest is None):
             raise ValueError("a threshold needs two classes, and which is the commoner")
         self.values()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,) if self.column else ()
 
     @property
     def rare(self) -> int:
@@ -51,7 +58,7 @@ class Classes:
 
     def unknown(self, source: Source) -> tuple[str, ...]:
         """The label of each sample of a class that the model lacks, in the order of the rows."""
-        levels = _labels(source, self.column)
+        levels = self._levels(source)
         return tuple(levels.texts[code] for code in levels.codes[self.read(source) == UNKNOWN])
 
     def values(self) -> Array:
@@ -62,7 +69,7 @@ class Classes:
 
     def read(self, source: Source) -> Array:
         """Each sample's class."""
-        levels = _labels(source, self.column)
+        levels = self._levels(source)
         places = np.array([*match_levels(levels.texts, self.labels), 0])
         places[places < 0], places[-1] = UNKNOWN, ABSENT
         if new := [text for text, at in zip(levels.texts, places, strict=False) if at == UNKNOWN]:
@@ -73,6 +80,12 @@ class Classes:
                 )
             source.notes.append(f"the model has no class {listed(new, 4)}: counted as mistakes")
         return places[levels.codes]
+
+    def _levels(self, source: Source) -> Levels:
+        if not isinstance(source, Table):
+            return _labels(source)
+        missing = missing_beside(self.labels) | set(self.no_label)
+        return source.levels(source.target(self.column), missing)
 
     def known(self, truth: Array) -> Array:
         return np.flatnonzero(truth != ABSENT)
@@ -97,20 +110,36 @@ class Quantities:
     centre: tuple[float, ...]
     scale: tuple[float, ...]
     standardised: bool = True  # whether the network's outputs are
+    further: tuple[str, ...] = ()  # columns, where a table has several targets
+    spellings: tuple[Spelling, ...] = ()
+    never_negative: tuple[bool, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.centre) != len(self.scale):
+        if len(self.centre) != len(self.scale) or len(self.never_negative) not in (
+            0,
+            len(self.scale),
+        ):
             raise ValueError("the targets need a scale for each centre")
 
-    @staticmethod
-    def learn(column: str | None, values: Array) -> Quantities:
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column, *self.further) if self.column else ()
+
+    def fitted(self, values: Array) -> Quantities:
+        """With the scale and sign of these training targets."""
         centre, scale = zip(*map(centre_and_scale, values.T), strict=True)
-        return Quantities(column, centre, scale)
+        never_negative = tuple((values >= 0).all(axis=0).tolist())
+        return replace(self, centre=centre, scale=scale, never_negative=never_negative)
 
     def read(self, source: Source) -> Array:
         """A row of numbers for each sample, NaN where there is none."""
-        values = numbers(source, self.column)
-        if values.shape[1] != len(self.centre):
+        if isinstance(source, Table):
+            names = [source.target(name) for name in (self.column, *self.further)]
+            spelt = zip(names, self.spellings or [PLAIN] * len(names), strict=True)
+            values = np.stack([source.numbers(*pair) for pair in spelt], axis=1)
+        else:
+            values = _numbers(source)
+        if self.centre and values.shape[1] != len(self.centre):
             raise DataError(
                 f"{source.name}: it has {values.shape[1]} targets a sample, and the model gives "
                 f"{len(self.centre)}"
@@ -126,9 +155,9 @@ class Quantities:
         return standardised(truth, np.array(self.centre), np.array(self.scale)).astype(np.float32)
 
     def from_network(self, output: Array) -> Array:
-        if not self.standardised:
-            return output
-        return np.asarray(output * np.array(self.scale) + np.array(self.centre))
+        if self.standardised:
+            output = output * np.array(self.scale) + np.array(self.centre)
+        return np.where(np.logical_and(self.never_negative or False, output < 0), 0, output)
 
     def __str__(self) -> str:
         return "a number" if len(self.centre) == 1 else counted(len(self.centre), "number")
@@ -137,30 +166,64 @@ class Quantities:
 Target: TypeAlias = Classes | Quantities
 
 
-def task_of(source: Source, column: str | None) -> str:
-    """Text, two values, or a few whole numbers are classes. Other numbers are quantities."""
+def find_target(
+    source: Source,
+    wanted: Sequence[str],
+    task: str | None,
+    numeric: Collection[str],
+    categorical: Collection[str],
+) -> Target:
+    """What the columns ``wanted`` hold, or the labels of images and arrays; not yet scaled."""
+    if not isinstance(source, Table):
+        if (task or _task_of_samples(source)) == "regression":
+            return Quantities(None, (), ())
+        return _classes(source, None, _labels(source))
+    column, *further = names = list(dict.fromkeys(map(source.target, wanted or [None])))
+    numeric, categorical = (
+        {source.column(name) for name in given} for given in (numeric, categorical)
+    )
+    if column in categorical and not further and task != "regression":
+        return _classes(source, column, source.levels(column, frozenset({""})))
+    kinds = {name: kind_and_unit(source, name) for name in names}
+    if further and (task == "classification" or {kind for kind, _ in kinds.values()} != {"number"}):
+        raise DataError(
+            f"{source.name}: several targets must all be numbers; for classes, train a model for "
+            f"each of {listed(names)}"
+        )
+    if kinds[column][0] == "date" and not task:
+        raise DataError(f"{source.name}: the target {column!r} holds dates; see --task")
+    if task == "classification" or not (task or kinds[column][0] == "number" or column in numeric):
+        return _classes(source, column, learn_levels(source, column))
+    read = [learn_numbers(source, name, unit, name in numeric) for name, (_, unit) in kinds.items()]
+    values, coded = read[0][0], bool(_CLASS_NAME.fullmatch(column))
+    if further or (task or _task_of_numbers(values, coded)) == "regression":
+        return Quantities(column, (), (), True, tuple(further), tuple(spelt for _, spelt in read))
+    levels = source.levels(column)
+    strays = {levels.texts[code].lower() for code in set(levels.codes[np.isnan(values)]) - {-1}}
+    classes = _classes(source, column, levels.without(frozenset(strays)))
+    return replace(classes, no_label=tuple(sorted(strays)))
+
+
+def _task_of_samples(source: Images | Arrays) -> str:
     if isinstance(source, Images):
         return "classification"
-    if isinstance(source, Table):
-        if (kind := kind_of(source, str(column))) == "date":
-            raise DataError(f"{source.name}: the target {column!r} holds dates; see --task")
-        if kind == "text":
-            return "classification"
-        values, coded = source.numbers(str(column)), bool(_CLASS_NAME.fullmatch(str(column)))
-    else:
-        values = _array_targets(source)
-        if values.dtype.kind not in "iuf" or _is_one_hot(values):
-            return "classification"
-        if values.size != len(values):
-            return "regression"
-        coded = values.dtype.kind != "f" and source.x.ndim > 2
+    values = _array_targets(source)
+    if values.dtype.kind not in "iuf" or _is_one_hot(values):
+        return "classification"
+    if values.size != len(values):
+        return "regression"
+    return _task_of_numbers(values, coded=values.dtype.kind != "f" and source.x.ndim > 2)
+
+
+def _task_of_numbers(values: Array, coded: bool) -> str:
+    """Two values, or a few whole numbers, are classes. Other numbers are quantities."""
     distinct = np.unique(values[~np.isnan(values)])
     few = len(distinct) <= min(MAX_CLASSES if coded else FEW, len(values) / 2)
     return TASKS[0] if len(distinct) <= 2 or (few and not (distinct % 1).any()) else TASKS[1]
 
 
-def find_classes(source: Source, column: str | None) -> Classes:
-    levels, what = _labels(source, column), f"the target {column!r}" if column else "it"
+def _classes(source: Source, column: str | None, levels: Levels) -> Classes:
+    what = f"the target {column!r}" if column else "it"
     merged = levels.texts if isinstance(source, Images) else list(spelling_groups(levels))
     if len(merged) < 2:
         found = f"only one class, {merged[0]!r}" if merged else "no labels"
@@ -189,9 +252,7 @@ def find_classes(source: Source, column: str | None) -> Classes:
     return Classes(column, labels, "real" if real else "text")
 
 
-def numbers(source: Source, column: str | None) -> Array:
-    if isinstance(source, Table):
-        return source.numbers(source.target(column))[:, None]
+def _numbers(source: Images | Arrays) -> Array:
     try:
         given = source.labels() if isinstance(source, Images) else _array_targets(source)
         values = np.array(given, dtype=float).reshape(len(source), -1)
@@ -205,9 +266,7 @@ def numbers(source: Source, column: str | None) -> Array:
     return values
 
 
-def _labels(source: Source, column: str | None) -> Levels:
-    if isinstance(source, Table):
-        return source.levels(source.target(column))
+def _labels(source: Images | Arrays) -> Levels:
     y = np.array(source.labels()) if isinstance(source, Images) else _array_targets(source)
     y = y.argmax(axis=1) if _is_one_hot(y) else y
     if y.size != len(y):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from time import perf_counter
 from typing import Any
@@ -36,7 +36,7 @@ LOG_SECONDS = 2.0
 
 def train(
     data: Data,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     *,
     out: FilePath | None = None,
     resume: bool = False,
@@ -49,7 +49,7 @@ def train(
 
     Args:
         data: a path, a DataFrame, or arrays ``(x, y)``.
-        target: the column to predict, for a table.
+        target: the column to predict, for a table; or several, of numbers.
         out: a file to save to, as training goes and at the end; ``resume`` goes on from it.
         report: an HTML page to write.
         verbose: tell on standard error what was found in the data, and what was chosen.

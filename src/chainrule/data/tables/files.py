@@ -8,21 +8,23 @@ import io
 import re
 import shutil
 import zlib
-from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ...compiler import allowed_cores
-from ..reading import DataError, Reading, counted, listed, suggestion
+from ..reading import DataError, Reading, counted, listed
 from . import layout
+from .arff import arff_as_text
+from .frames import plain_frame
+from .sheets import SPREADSHEETS, sheet_as_text
 from .spellings import tidy
-from .table import MAX_COLUMNS, Table, literal
+from .table import MAX_COLUMNS, MAX_UNPACKED, MOST_NAMED, Table, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # others cannot be told apart safely, so they are named
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
@@ -37,10 +39,11 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
     # In Jupyter without ipywidgets the bar is off, and even turning it off is an error.
     if database.execute("SELECT current_setting('enable_progress_bar')").fetchone() == (True,):
         database.execute("SET enable_progress_bar = false")
+    database.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'")
     table = Table(name, database, reading)
     try:
         if not isinstance(data, Path):
-            database.register("given", data)
+            database.register("given", plain_frame(data))
             _load_typed(table, "given", [str(column) for column in data.columns])
         elif data.is_file() and not data.stat().st_size:
             raise DataError(f"{name}: the file is empty")
@@ -48,7 +51,7 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
             exact = re.sub(r"[*?[]", r"[\g<0>]", str(data.resolve()))  # DuckDB takes a pattern
             _load_typed(table, f"read_parquet({literal(exact)}, hive_partitioning = false)")
         elif data.suffix.lower() in SPREADSHEETS:
-            _load_text(table, _sheet_as_text(data, table), ",")
+            _load_text(table, sheet_as_text(data, table), ",")
         else:
             _load_text(table, _text(data, table))
     except (duckdb.Error, csv.Error, EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -76,6 +79,11 @@ def _text(path: Path, table: Table) -> io.TextIOBase:
 
     content = path.read_bytes()
     if path.suffix.lower() == ".gz":
+        with gzip.open(io.BytesIO(content)) as packed:
+            if packed.seek(MAX_UNPACKED + 1) > MAX_UNPACKED:  # which holds none of it in memory
+                raise DataError(
+                    f"{path}: it unpacks to more than the limit of 1 GB; unpack it first"
+                )
         content = gzip.decompress(content)
     encoding = table.reading.encoding
     if encoding is None:
@@ -94,110 +102,106 @@ def _text(path: Path, table: Table) -> io.TextIOBase:
         raise DataError(f"{path}: {encoding!r} is not the name of an encoding") from None
 
 
-def _sheet_as_text(path: Path, table: Table) -> io.TextIOBase:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        if wanted := table.reading.sheet:
-            if wanted not in book.sheet_names:
-                raise DataError(
-                    f"{path}: no sheet is called {wanted!r}; {suggestion(wanted, names)}"
-                )
-            names = [wanted]
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-    except CalamineError as error:
-        raise DataError(f"{path}: the spreadsheet cannot be read ({_first_line(error)})") from None
-    tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
-    if len(tables) != 1:
-        found = listed(repr(sheet.name) for sheet in tables)
-        raise DataError(f"{path}: the sheets {found} each hold a table; choose one with --sheet")
-    text = io.StringIO(newline=None)
-    if tables[0].height:
-        csv.writer(text).writerows(map(_cell_texts, tables[0].iter_rows()))
-    text.seek(0)
-    table.mark = "."  # in which the sheet's own numbers have just been written
-    return text
-
-
-def _cell_texts(row: Iterable[object]) -> list[str]:
-    return [repr(cell).removesuffix(".0") if type(cell) is float else str(cell) for cell in row]
-
-
 def _load_text(table: Table, text: io.TextIOBase, separator: str | None = None) -> None:
     try:
         lines = layout.head(text)
-        separator = separator or layout.separator(lines)
-        table.doubts_points = separator == ";"
+        if layout.is_arff(lines):
+            text, separator = arff_as_text(chain(lines, text), table), ","
+            lines = layout.head(text)
+        table.separator = separator = separator or layout.separator(lines)
         rows = layout.cut(lines, separator)
         if not any(tidy(cell) for row, _ in rows for cell in row):
             raise DataError(f"{table.name}: the file is empty")
-        names, start = layout.header([row for row, _ in rows])
-        width = max(len(names), min((len(row) for row, _ in rows[start:] if row[1:]), default=0))
+        names, titles, start = layout.header([row for row, _ in rows], table.reading.has_header)
+        lengths = sorted(len(row) for row, _ in rows[start:] if row[1:]) or [0]
+        width = max(len(names), lengths[len(lengths) // 10])
         _check_width(table, width)
         above = rows[start - 1][1] if start else 0
         with TemporaryDirectory() as folder:  # as UTF-8 with one kind of line end, for DuckDB
             body = Path(folder, "body.csv")
             with body.open("w", encoding="utf-8", newline="\n") as copy:
-                copy.writelines(lines[above:])
-                shutil.copyfileobj(text, copy)
+                if separator == " ":
+                    copy.writelines(map(layout.squeezed, chain(lines[above:], text)))
+                else:
+                    copy.writelines(lines[above:])
+                    shutil.copyfileobj(text, copy)
             text.close()
-            _load_body(table, body, separator, width, above)
+            spare = _load_body(table, body, separator, width, above)
     except UnicodeError as error:
         raise DataError(f"{table.name}: {error}; name its encoding with --encoding") from None
-    if titles := sum(any(row) for row, _ in rows[: start - any(names)]):
+    if titles:
         table.notes.append(f"passed over {counted(titles, 'line')} above the table")
     if not any(names):
         table.notes.append(f"there is no header, so the columns are column1 to column{width}")
-    _drop_blank_rows(
-        table, width, max((n for n in range(len(names)) if names[n]), default=width - 1)
-    )
+    last_named = max((n for n in range(len(names)) if names[n]), default=width - 1)
+    _drop_other_lines(table, names, width, last_named)
+    _empty_uneven_rows(table, width, spare, last_named)
     if width > len(names) and _has_values(table.database, width - 1):  # as R's write.table has it
         names = [""] * (width - len(names)) + names
     table.settle(names + [""] * (width - len(names)))
     table.drop_total()
 
 
-def _load_body(table: Table, body: Path, separator: str, width: int, above: int) -> None:
+def _load_body(table: Table, body: Path, separator: str, width: int, above: int) -> int:
+    """Returns the number of columns that were added, to hold the cells of overlong rows."""
     import duckdb
 
-    columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(width))
-    # An empty cell stays '', so that NULL marks only the cells that a short line lacks.
-    query = (
-        f"CREATE TABLE cells AS FROM read_csv({literal(str(body))}, columns = {{{columns}}}, "
-        f"delim = {literal(separator)}, quote = '\"', escape = '\"', auto_detect = false, "
-        "header = false, null_padding = true, parallel = false, nullstr = chr(1))"
-    )
-    try:
-        table.database.execute(query)
-    except duckdb.InvalidInputException as error:
-        if not (line := re.search(r"on Line: (\d+)", str(error))):
-            raise
-        found = re.search(r"Found: (\d+)", str(error))
-        cause = f"has more cells than the header's {width}" if found else "has a stray quote"
-        cause = "is longer than 2 MB" if "Maximum line size" in str(error) else cause
-        raise DataError(f"{table.name}: line {int(line[1]) + above} {cause}") from None
-
-
-def _drop_blank_rows(table: Table, width: int, last_named: int) -> None:
-    """Rows of bare separators inside the table stay, so that predictions line up with the file."""
-    database = table.database
-    joined = f"trim(concat({', '.join(f'c{place}' for place in range(width))}), ' \t\x1a')"
-    database.execute(f"DELETE FROM cells WHERE c{last_named} IS NULL AND {joined} = ''")
-    blank = database.execute(f"SELECT rowid FROM cells WHERE trim(c0) = '' AND {joined} = ''")
-    trailing = {row for (row,) in blank.fetchall()}
-    if trailing:
-        filled = f"SELECT coalesce(max(rowid), -1) FROM cells WHERE {joined} != ''"
-        database.execute(f"DELETE FROM cells WHERE rowid > ({filled})")
-    first_short = f"SELECT min(rowid) FROM cells WHERE c{last_named} IS NULL"
-    query = f"SELECT count(*), last(c0 ORDER BY rowid) FROM cells WHERE rowid <= ({first_short})"
-    ((row, start),) = database.execute(query).fetchall()
-    if row:
-        raise DataError(
-            f"{table.name}: row {row} (it starts {start[:30]!r}) has fewer cells than the header's "
-            f"{last_named + 1}"
+    for spare in (0, 4, min(width, 256) + 32):
+        columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(width + spare))
+        # An empty cell stays '', so that NULL marks only the cells that a short line lacks.
+        query = (
+            f"CREATE TABLE cells AS FROM read_csv({literal(str(body))}, columns = {{{columns}}}, "
+            f"delim = {literal(separator)}, quote = '\"', escape = '\"', auto_detect = false, "
+            "header = false, null_padding = true, parallel = false, nullstr = chr(1))"
         )
+        try:
+            table.database.execute(query)
+            return spare
+        except duckdb.InvalidInputException as error:
+            if not (line := re.search(r"on Line: (\d+)", message := str(error))):
+                raise
+        if not (overlong := re.search(r"Found: \d", message)):
+            break
+    cause = f"has more cells than the header's {width}" if overlong else "has a stray quote"
+    cause = "is longer than 2 MB" if "Maximum line size" in message else cause
+    raise DataError(f"{table.name}: line {int(line[1]) + above} {cause}")
+
+
+def _drop_other_lines(table: Table, names: list[str], width: int, last_named: int) -> None:
+    """Blank lines, remarks, and the header again where files were joined.
+
+    Rows of bare separators inside the table stay, so that predictions line up with the file.
+    """
+    run = table.database.execute
+    joined = f"trim(concat({', '.join(f'c{place}' for place in range(width))}), ' \t\x1a')"
+    run(f"DELETE FROM cells WHERE c{last_named} IS NULL AND ({joined} = '' OR c0 LIKE '#%')")
+    if run(f"FROM cells WHERE trim(c0) = '' AND {joined} = '' LIMIT 1").fetchall():
+        filled = f"SELECT coalesce(max(rowid), -1) FROM cells WHERE {joined} != ''"
+        run(f"DELETE FROM cells WHERE rowid > ({filled})")
+    if not all(map(layout.is_value, filter(None, names))):
+        same = (f"trim(c{n}, ' \ufeff') = {literal(name)}" for n, name in enumerate(names[:50]))
+        ((repeats,),) = run(f"DELETE FROM cells WHERE {' AND '.join(same)}").fetchall()
+        if repeats:
+            table.notes.append(f"passed over {counted(repeats, 'repeat')} of the header")
+
+
+def _empty_uneven_rows(table: Table, width: int, spare: int, last_named: int) -> None:
+    """The cells of a row with too few or too many may be in the wrong columns."""
+    run, extra = table.database.execute, [f"c{place}" for place in range(width, width + spare)]
+    uneven = " OR ".join([f"c{last_named} IS NULL", *(f"trim({cell}) != ''" for cell in extra)])
+    if not run(f"FROM cells WHERE {uneven} LIMIT 1").fetchall():
+        return
+    marked = run(
+        f"SELECT coalesce({uneven}, false) AS bad, c{last_named} IS NULL AS short FROM cells "
+        "ORDER BY rowid"
+    ).fetchnumpy()
+    (bad,), short = marked["bad"].nonzero(), marked["short"]
+    rows = listed((f"row {n + 1} has {'fewer' if short[n] else 'more'}" for n in bad), MOST_NAMED)
+    problem = f"{rows} cells than the header's {last_named + 1}"
+    if not table.reading.tolerates(len(bad), len(short)):
+        raise DataError(f"{table.name}: {problem}; --skip-bad passes over such rows")
+    table.warn(f"{problem}: taken as empty")
+    run(f"UPDATE cells SET {', '.join(f'c{n} = NULL' for n in range(width))} WHERE {uneven}")
 
 
 def _has_values(database: DuckDBPyConnection, place: int) -> bool:

@@ -26,6 +26,9 @@ class Levels:
         places = {text: place for place, text in enumerate(kept)}
         return Levels(kept, np.array([places.get(text, -1) for text in tidied] + [-1])[codes])
 
+    def without(self, missing: frozenset[str]) -> Levels:
+        return Levels.of(self.texts, self.codes, missing)
+
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
 
@@ -35,6 +38,11 @@ class Levels:
 
     def first_row(self, level: int) -> int:
         return int(np.argmax(self.codes == level))
+
+
+def missing_beside(known: Sequence[str]) -> frozenset[str]:
+    """The marks for a missing cell, but for those that training took as levels."""
+    return MISSING - {text.lower() for text in known if text}
 
 
 def level_key(text: str) -> str:

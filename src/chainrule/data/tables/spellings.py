@@ -6,12 +6,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat", "\\n"})
 # These can be real categories, so they are missing only among numbers and dates.
 MISSING_NUMBER = MISSING | {
     "none", "nil", "missing", "unknown", "n.a.", "-", "--", "–", "—", ".",
-    "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!",
+    "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "0000-00-00", "0000-00-00 00:00:00",
 }  # fmt: skip
 TOTALS = frozenset({"total", "totals", "grand total", "sum"})
 
@@ -24,21 +25,26 @@ _NUMBER = {
 }
 _CURRENCY = re.compile(r"\s*[$€£¥₹₩]\s*")
 
-_TIMES = ("", "/%H:%M", "/%H:%M:%S", "/%I:%M/%p", "/%I:%M:%S/%p")
-_NAMED_MONTHS = ("%d/%b", "%d/%B", "%b/%d", "%B/%d")
-# Formats for text whose separators have all been turned into slashes.
-DATE_FORMATS = {
-    order: [
-        f"{day}/{year}{time}" for time in _TIMES for day in (start, *_NAMED_MONTHS)
-        for year in ("%y", "%Y")
-    ]
-    for order, start in (("day-first", "%d/%m"), ("month-first", "%m/%d"))
-}  # fmt: skip
 LOOKS_LIKE_DATE = re.compile(
-    r"(\d{1,4}([-/.])\d{1,2}\2\d{1,4}|\d{4}-\d\d$|\d{1,2}[-/ .]+[a-z]{3,9}[-/ .,]+\d{2,4}"
-    r"|[a-z]{3,9}\.? \d{1,2},? \d{4})($|[ T,]+\d{1,2}:)",
+    r"(\d{4}([-/.])\d{1,2}\2\d{1,2}|\d{1,2}([-/.])\d{1,2}\3(\d\d){1,2}|\d{4}-\d\d$"
+    r"|\d{1,2}[-/ .]+[a-z]{3,9}[-/ .,]+\d{2,4}|[a-z]{3,9}\.? \d{1,2},? \d{4})($|[ T,]+\d{1,2}:)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column was written in training, which settles what a later file leaves open."""
+
+    mark: str | None = None  # for decimals
+    separator: str | None = None  # ``mark`` holds only in files that have it, or in all if None
+    unit: str = ""  # as in "56.2 m2", or "h:mm" or "m:ss" for times, which become seconds
+    stand_ins: tuple[float, ...] = ()  # for a missing value, such as -999
+    last_year: int = 2068  # that a year of two digits can mean
+    zoned: bool | None = None  # whether times had a zone; None drops it instead of giving UTC
+
+
+PLAIN = Spelling()
 
 
 class AmbiguousNumber(ValueError):

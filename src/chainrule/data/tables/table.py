@@ -10,15 +10,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..reading import Array, DataError, Reading, listed, suggestion
-from . import spellings
+from ..reading import Array, DataError, Reading, counted, listed, suggestion
+from . import dates, spellings, units
 from .levels import Levels
-from .spellings import MISSING, MISSING_NUMBER, TOTALS, AmbiguousNumber, folded, name_key, tidy
+from .spellings import (
+    MISSING,
+    MISSING_NUMBER,
+    PLAIN,
+    TOTALS,
+    AmbiguousNumber,
+    Spelling,
+    folded,
+    name_key,
+    tidy,
+)
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MAX_COLUMNS = 50_000
+MAX_UNPACKED = 1 << 30  # bytes
+MOST_NAMED = 20  # bad cells or rows, in one message
 LARGEST = 1e100  # whose square still fits a float, as a variance needs
 _SAMPLED_CELLS = 5_000
 _CELLS_AT_ONCE = 1 << 20
@@ -34,28 +46,44 @@ class Table:
     def __init__(self, name: str, database: DuckDBPyConnection, reading: Reading) -> None:
         self.name, self.database, self.reading = name, database, reading
         self.notes: list[str] = []
+        self.warnings: list[str] = []  # the notes that bear on whether a prediction is right
         self.mark: str | None = None
-        self.doubts_points = False  # where semicolons separate cells, 1.234 may be over a thousand
-        self._plain: dict[int, Array | None] = {}
+        self.separator: str | None = None
+        self._plain: dict[tuple[int, str | None], Array | None] = {}
 
     def settle(self, names: Sequence[str], types: Sequence[str] = ()) -> None:
         """Call this once ``cells`` is loaded, with what ``stored_as`` is to say of each column."""
-        self.names = [tidy(name) or f"column{place + 1}" for place, name in enumerate(names)]
-        # pandas and R write their row names as a first column with no name.
-        self.index = self.names[0] if any(names) and not tidy(names[0]) else None
-        self._places = {name: place for place, name in enumerate(self.names)}
+        self.rename(names)
         self._types = dict(enumerate(types))
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise DataError(f"{self.name}: more than one column is called {repeated[0]!r}")
         ((self._rows,),) = self.database.execute("SELECT count(*) FROM cells").fetchall()
         if not self._rows:
             raise DataError(f"{self.name}: there are no rows below the header")
-        query = (
-            f"SELECT {self._columns(1000)} FROM cells LIMIT {max(5, _SAMPLED_CELLS // len(names))}"
-        )
+        most = max(5, _SAMPLED_CELLS // len(names))
+        query = f"SELECT {self._columns(1000)} FROM cells LIMIT {most}"
         sample = self.database.execute(query).fetchall()
         texts = (cell for row in sample for cell in row if isinstance(cell, str))
         self.mark = self.reading.decimal or spellings.decimal_mark(texts) or self.mark
+
+    def rename(self, names: Sequence[str]) -> None:
+        self.has_header = any(names)
+        self.names = [tidy(name) or f"column{place + 1}" for place, name in enumerate(names)]
+        # pandas and R write their row names as a first column with no name.
+        self.index = self.names[0] if any(names) and not tidy(names[0]) else None
+        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
+            if not self.reading.has_header:
+                raise DataError(
+                    f"{self.name}: more than one column is called {repeated[0]!r}; --header yes "
+                    "adds their places to the names, and --header no reads the row as data"
+                )
+            self.names = [
+                f"{n}_{at + 1}" if n in repeated else n for at, n in enumerate(self.names)
+            ]
+        self._places = {name: place for place, name in enumerate(self.names)}
+        vars(self).pop("_by_key", None)
+
+    def warn(self, note: str) -> None:
+        self.notes.append(note)
+        self.warnings.append(note)
 
     def _columns(self, most: int) -> str:
         return ", ".join(f"c{place}" for place in range(min(most, len(self.names))))
@@ -63,6 +91,7 @@ class Table:
     def checksums(self) -> Array:
         """A number for each row, which is the same for copies."""
         query = f"SELECT hash(concat_ws(',', {self._columns(1000)})) AS checksum FROM cells"
+        query += " ORDER BY rowid"
         return np.asarray(self.database.execute(query).fetchnumpy()["checksum"])
 
     def drop_total(self) -> None:
@@ -73,7 +102,9 @@ class Table:
             return
         for name in self.names:
             with suppress(DataError):
+                notes, warnings = list(self.notes), list(self.warnings)
                 *above, total = self.numbers(name)
+                self.notes, self.warnings = notes, warnings  # the word "Total" is no bad cell
                 if total and np.isclose(np.nansum(above), total, rtol=1e-3, atol=0):
                     self.database.execute(f"DELETE {where}")
                     self._rows, self._plain = self._rows - 1, {}
@@ -116,14 +147,29 @@ class Table:
         """``"number"``, ``"truth"`` or ``"text"``, where the file has types."""
         return self._types.get(self._places[name])
 
-    def fault(self, name: str, levels: Levels, level: int, problem: str) -> DataError:
-        row, text = levels.first_row(level) + 1, levels.texts[level][:60]
-        return DataError(f"{self.name}: row {row} of column {name!r} is {text!r}, {problem}")
+    def _pass_over(self, name: str, bad: Array, filled: int, problem: str) -> None:
+        """Name the cells of the rows ``bad``: in a note if they are few, or else in an error."""
+        levels = self.levels(name)
+        shown = (f"{levels.texts[levels.codes[n]][:40]!r} in row {n + 1}" for n in bad[:MOST_NAMED])
+        more = f" and {len(bad) - MOST_NAMED:,} more" * (len(bad) > MOST_NAMED)
+        cells = f"{counted(len(bad), 'cell')} that cannot be read as {problem}"
+        found = f"column {name!r} has {cells} ({', '.join(shown)}{more})"
+        if not self.reading.tolerates(len(bad), filled):
+            raise DataError(
+                f"{self.name}: {found}; --skip-bad takes such cells as missing, and in training "
+                "--categorical takes the column as text"
+            )
+        self.warn(f"{found}: taken as missing")
+
+    def _unclear(self, name: str, row: int, problem: str) -> DataError:
+        levels = self.levels(name)
+        text = levels.texts[levels.codes[row]][:60]
+        return DataError(f"{self.name}: row {row + 1} of column {name!r} is {text!r}, {problem}")
 
     def levels(self, name: str, missing: frozenset[str] = MISSING) -> Levels:
         cell, run = f"c{self._places[name]}::VARCHAR", self.database.execute
         run(f"CREATE OR REPLACE TABLE texts AS SELECT DISTINCT {cell} AS text FROM cells")
-        texts = [text or "" for (text,) in run("FROM texts").fetchall()]
+        texts = [text or "" for (text,) in run("FROM texts ORDER BY rowid").fetchall()]
         pairs = run(
             "SELECT cells.rowid AS row, texts.rowid AS code FROM cells "
             f"JOIN texts ON {cell} IS NOT DISTINCT FROM text"
@@ -131,25 +177,34 @@ class Table:
         codes = np.asarray(pairs["code"])[np.argsort(pairs["row"], kind="stable")]
         return Levels.of(texts, codes, missing)
 
-    def numbers(self, name: str) -> Array:
+    def numbers(self, name: str, spelling: Spelling = PLAIN) -> Array:
         """The column as float64, with NaN where a cell is missing."""
-        values = self._plain_numbers(self._places[name])
-        if values is not None:
-            return values
+        mark = self.mark or (
+            spelling.mark if spelling.separator in (None, self.separator) else None
+        )
+        values = None if spelling.unit else self._plain_numbers(self._places[name], mark)
+        if values is None:
+            values = self._written_numbers(name, spelling.unit, mark)
+        return _without(values, spelling.stand_ins)
+
+    def _written_numbers(self, name: str, unit: str, usual_mark: str | None) -> Array:
         levels, found = self.levels(name), []
-        mark = self.reading.decimal or spellings.decimal_mark(levels.texts) or self.mark
+        bare = (units.split_unit(text)[0] for text in levels.texts) if unit else levels.texts
+        mark = self.reading.decimal or spellings.decimal_mark(bare) or usual_mark
         for level, text in enumerate(levels.texts):
             try:
-                found.append(number := spellings.as_number(text, mark, self.doubts_points))
+                number = units.as_quantity(text, unit, mark, self.separator == ";")
             except AmbiguousNumber:
                 problem = "whose mark may be for decimals or thousands; give the decimal mark: "
-                raise self.fault(
-                    name, levels, level, problem + "--decimal , or --decimal ."
-                ) from None
-            if number is None or abs(number) > LARGEST:
-                problem = "which is not a number" if number is None else "which is too large"
-                raise self.fault(name, levels, level, problem)
-        return levels.spread(found, np.nan)
+                problem += "--decimal , or --decimal ."
+                raise self._unclear(name, levels.first_row(level), problem) from None
+            found.append(np.inf if number is None else number)
+        values = levels.spread(found, np.nan)
+        if len(bad := np.flatnonzero(abs(values) > LARGEST)):
+            what = f"a finite number{f' ({unit})' * bool(unit)}"
+            self._pass_over(name, bad, np.count_nonzero(~np.isnan(values)), what)
+            values[bad] = np.nan
+        return values
 
     def sample(self, name: str) -> list[str]:
         """Up to 1,000 cells that are not missing, from all over the column."""
@@ -160,68 +215,96 @@ class Table:
         return [tidy(text) for (text,) in self.database.execute(query).fetchall()]
 
     def is_plainly_numeric(self, name: str) -> bool:
-        return self._plain_numbers(self._places[name]) is not None
+        return self._plain_numbers(self._places[name], self.mark) is not None
 
-    def _plain_numbers(self, place: int) -> Array | None:
+    def _plain_numbers(self, place: int, mark: str | None) -> Array | None:
         """The quick way, for columns that hold only bare numbers. Neighbours are read with it."""
-        if place not in self._plain:
+        if (place, mark) not in self._plain:
             width, typed = max(1, min(256, _CELLS_AT_ONCE // len(self))), self._is_typed(place)
             near = range(len(self.names))[place // width * width :][:width]
             places = [at for at in near if self._is_typed(at) == typed]
             # As one long column: DuckDB plans an expression for each of many columns slowly.
             cells = ", ".join(f"c{at}{'::DOUBLE' * typed}" for at in places)
-            number = "coalesce(cell, 'nan'::DOUBLE)" if typed else self._cast("cell")
-            query = f"SELECT {number} AS number FROM (SELECT unnest([{cells}]) AS cell FROM cells)"
-            block = np.asarray(self.database.execute(query).fetchnumpy()["number"])
+            number = "coalesce(cell, 'nan'::DOUBLE)" if typed else self._cast("cell", mark)
+            found = self.database.execute(
+                f"SELECT {number} AS number, at_cell FROM (SELECT unnest([{cells}]) AS cell, "
+                f"rowid * {width} + unnest(range({len(places)})) AS at_cell FROM cells)"
+            ).fetchnumpy()
+            block = np.asarray(found["number"])[np.argsort(found["at_cell"], kind="stable")]
             if len(self._plain) * len(self) > 4 * _CELLS_AT_ONCE:
                 self._plain = {}
             for at, values in zip(places, block.reshape(len(self), -1).T.copy(), strict=True):
-                self._plain[at] = None if (np.abs(values) > LARGEST).any() else values
-        return self._plain[place]
+                self._plain[at, mark] = None if (np.abs(values) > LARGEST).any() else values
+        return self._plain[place, mark]
 
     def _is_typed(self, place: int) -> bool:
         return self._types.get(place) == "number"
 
-    def _cast(self, cell: str) -> str:
+    def _cast(self, cell: str, mark: str | None) -> str:
         """SQL for a cell's number: NaN if it is missing, and infinity if it needs a closer look."""
         text = f"replace({cell}, '_', 'x')"  # DuckDB would read 1_000
-        if self.mark == ",":
+        if mark == ",":
             text = f"replace(replace({text}, '.', 'x'), ',', '.')"
-        elif self.doubts_points and self.mark is None:
+        elif self.separator == ";" and mark is None:  # there 1.234 may be over a thousand
             text = f"replace({text}, '.', 'x')"
         otherwise = f"if({_missing(cell)}, 'nan'::DOUBLE, 'inf'::DOUBLE)"
         return f"coalesce(TRY_CAST({text} AS DOUBLE), {otherwise})"
 
-    def dates(self, name: str, usual_order: str | None = None) -> tuple[Array, str | None]:
+    def dates(
+        self, name: str, usual_order: str | None = None, spelling: Spelling = PLAIN
+    ) -> tuple[Array, str | None]:
         """Seconds since 1970, NaN where missing; and the order of day and month, if it mattered."""
-        cell = f"trim(c{self._places[name]}::VARCHAR)"
-        slashed = rf"regexp_replace({cell}, '[-/., ]+', '/', 'g')"
-        iso = rf"regexp_replace(replace({cell}, '/', '-'), '^(\d+)[-.](\d+)$', '\1-\2-01')"
-        iso = rf"regexp_replace({iso}, '^(\d+)\.(\d+)\.', '\1-\2-')"
-        orders = [self.reading.dates] if self.reading.dates else list(spellings.DATE_FORMATS)
+        cell, orders = (
+            self._text(name),
+            [self.reading.dates] if self.reading.dates else dates.ORDERS,
+        )
         readings = (
-            rf"CASE WHEN {_missing(cell)} THEN 'nan'::DOUBLE ELSE coalesce("
-            rf"if(regexp_matches({cell}, '^\d{{4}}'), epoch(TRY_CAST({iso} AS TIMESTAMP)), "
-            rf"epoch(try_strptime({slashed}, {spellings.DATE_FORMATS[order]}))), 'inf'::DOUBLE) "
-            f'END AS "{order}"'
+            f"if({_missing(cell)}, 'nan'::DOUBLE, "
+            f"coalesce({dates.seconds(cell, order, spelling)}, 'inf'::DOUBLE)) AS \"{order}\""
             for order in orders
         )
-        columns = self.database.execute(f"SELECT {', '.join(readings)} FROM cells").fetchnumpy()
-        found = {order: np.asarray(seconds) for order, seconds in columns.items()}
-        fitting = [order for order in orders if not np.isinf(found[order]).any()]
-        if not fitting:
-            failed = min((np.isinf(seconds) for seconds in found.values()), key=np.count_nonzero)
-            problem = "which is not a date written like the others"
-        elif len(fitting) == 1:
-            return found[fitting[0]], fitting[0]
-        elif not (failed := np.abs(np.subtract(*found.values())) > 0).any():
-            return found[fitting[0]], None
-        elif usual_order:
-            return found[usual_order], usual_order
-        else:
-            problem = "which reads two ways; say --dates day-first or --dates month-first"
-        levels = self.levels(name)
-        raise self.fault(name, levels, levels.codes[failed.argmax()], problem)
+        query = f"SELECT {', '.join(readings)} FROM cells ORDER BY rowid"
+        found = {k: np.asarray(v) for k, v in self.database.execute(query).fetchnumpy().items()}
+        failures = {order: np.isinf(seconds).sum() for order, seconds in found.items()}
+        best, *rivals = (o for o in orders if failures[o] == min(failures.values()))
+        order: str | None = best
+        if rivals:
+            differs = (found[best] != found[rivals[0]]) & ~np.isnan(found[best])
+            if differs.any() and not usual_order:
+                problem = "which reads two ways; say --dates day-first or --dates month-first"
+                raise self._unclear(name, int(differs.argmax()), problem)
+            order = usual_order if differs.any() else None
+        seconds = found[order or best]
+        if len(bad := np.flatnonzero(np.isinf(seconds))):
+            self._pass_over(
+                name, bad, np.count_nonzero(~np.isnan(seconds)), "a date like the others"
+            )
+        if spelling.zoned is not None and spelling.zoned != self.has_zones(name):
+            self.warn(f"{name}: only training or this table gives time zones; UTC is assumed")
+        return _without(seconds, (np.inf, *spelling.stand_ins)), order
+
+    def count_dates(self, cells: list[str]) -> int:
+        """How many of these are dates, in either order of day and month."""
+        either = ", ".join(dates.seconds("c", o, Spelling(zoned=True)) for o in dates.ORDERS)
+        texts = ", ".join(literal(cell) for cell in cells if "\0" not in cell)
+        query = f"SELECT count(coalesce({either})) FROM unnest([{texts}]::VARCHAR[]) AS given(c)"
+        return int(self.database.execute(query).fetchall()[0][0])
+
+    def short_years(self, name: str) -> list[int]:
+        """The years that are written with two digits."""
+        query = f"SELECT DISTINCT {dates.short_year(self._text(name))} FROM cells"
+        return [year for (year,) in self.database.execute(query).fetchall() if year is not None]
+
+    def has_zones(self, name: str) -> bool:
+        query = f"SELECT 1 FROM cells WHERE {dates.has_zone(self._text(name))} LIMIT 1"
+        return bool(self.database.execute(query).fetchall())
+
+    def _text(self, name: str) -> str:
+        return f"trim(c{self._places[name]}::VARCHAR)"
+
+
+def _without(values: Array, stand_ins: Sequence[float]) -> Array:
+    return np.where(np.isin(values, stand_ins), np.nan, values) if stand_ins else values
 
 
 def _missing(cell: str) -> str:
