@@ -16,6 +16,8 @@ pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 @pages
 def test_examples_run(page, tmp_path, monkeypatch):
+    if page.name == "distributed.md" and sys.platform == "win32":
+        pytest.skip("mpich has no Windows wheel")
     shutil.copytree(ROOT / "tests" / "data", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")

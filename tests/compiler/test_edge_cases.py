@@ -7,7 +7,7 @@ from support.truth import evaluated_gradients, input_gradient, relative_error
 
 import chainrule as cr
 
-pytestmark = pytest.mark.platform
+pytestmark = pytest.mark.processor
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ def test_a_run_that_diverges_leaves_a_checkpoint_that_opens(path):
     assert cr.load(path).steps_trained > 10
 
 
-@pytest.mark.platform
+@pytest.mark.processor
 def test_an_error_in_the_users_code_saves_the_run(path):
     with pytest.raises(ZeroDivisionError):
         train(network(), checkpoint=path, callback=lambda epoch, _: 1 / (epoch - 2))

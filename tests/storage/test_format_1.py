@@ -8,7 +8,7 @@ import pytest
 
 import chainrule as cr
 
-pytestmark = pytest.mark.platform
+pytestmark = pytest.mark.processor
 
 TRAINED = Path(__file__).parent / "format-1" / "trained"
 EXPECTED = json.loads((TRAINED / "expected.json").read_text("utf-8"))
