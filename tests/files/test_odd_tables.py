@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from support.own_files import prepared
 
+import chainrule as cr
 from chainrule.data import DataError, Reading, read
 
 pytestmark = pytest.mark.platform
@@ -70,6 +71,14 @@ def test_a_few_bad_cells_and_rows_are_all_named_and_passed_over():
     assert set(range(100)) - {*data.train.rows, *data.test.rows} == {20, 30}
 
 
+def test_a_shifted_row_keeps_its_place_and_gets_no_prediction(made):
+    lines = (made / "orchard.csv").read_text("utf-8").splitlines()
+    lines[5] = lines[5].replace(",", ",,", 1)
+    with pytest.warns(UserWarning, match="row 5 has more cells"):
+        predicted = cr.load(made / "yield.safetensors").predict(table(lines))
+    np.testing.assert_array_equal(np.isnan(predicted), np.arange(120) == 4)
+
+
 def test_a_stray_word_among_numbered_classes_is_no_class():
     data = prepared(table(["x,k,y", *LINES, "1.5,oops,no"]), "k")
     assert data.target.values().tolist() == [4, 6, 8] and data.train.truth[-1] == -1
@@ -123,7 +132,7 @@ def test_a_damaged_or_far_flung_sheet_is_refused_with_its_cause():
             bad.writestr(
                 name, good.read(name).replace(b"</v></c></row></sheetData>", b"</v></c</sheetData>")
             )
-    with pytest.raises(DataError, match=r"^bad\.xlsx: .*its XML is damaged"):
+    with pytest.raises(DataError, match=r"^bad\.xlsx: .*it is damaged"):
         read("bad.xlsx")
     book.active["Z100000"] = 1
     book.save("far.xlsx")

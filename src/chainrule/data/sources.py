@@ -65,4 +65,4 @@ def read(data: Data, reading: Reading | None = None) -> Source:
 
 def bad_rows(source: Source) -> list[int]:
     """The samples that cannot be read. Of images, that is known once they are decoded."""
-    return [] if isinstance(source, Table) else sorted(source.bad)
+    return sorted(source.bad)

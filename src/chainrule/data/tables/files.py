@@ -200,7 +200,8 @@ def _empty_uneven_rows(table: Table, width: int, spare: int, last_named: int) ->
     problem = f"{rows} cells than the header's {last_named + 1}"
     if not table.reading.tolerates(len(bad), len(short)):
         raise DataError(f"{table.name}: {problem}; --skip-bad passes over such rows")
-    table.warn(f"{problem}: taken as empty")
+    table.warn(f"{problem}: passed over")
+    table.bad = bad.tolist()
     run(f"UPDATE cells SET {', '.join(f'c{n} = NULL' for n in range(width))} WHERE {uneven}")
 
 

@@ -20,7 +20,7 @@ _FILLED_CELL = re.compile(
 
 
 def sheet_as_text(path: Path, table: Table) -> io.TextIOBase:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum, XmlError
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         if zipfile.is_zipfile(path):
@@ -36,8 +36,9 @@ def sheet_as_text(path: Path, table: Table) -> io.TextIOBase:
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except (CalamineError, zipfile.BadZipFile, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
-        cause = f"its XML is damaged at {cause!r}" if isinstance(error, XmlError) else cause
-        raise DataError(f"{path}: the spreadsheet cannot be read ({cause})") from None
+        raise DataError(
+            f"{path}: the spreadsheet cannot be read, as it is damaged or locked ({cause})"
+        ) from None
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         found = listed(repr(sheet.name) for sheet in tables)

@@ -47,6 +47,7 @@ class Table:
         self.name, self.database, self.reading = name, database, reading
         self.notes: list[str] = []
         self.warnings: list[str] = []  # the notes that bear on whether a prediction is right
+        self.bad: list[int] = []  # rows with too few or too many cells
         self.mark: str | None = None
         self.separator: str | None = None
         self._plain: dict[tuple[int, str | None], Array | None] = {}
