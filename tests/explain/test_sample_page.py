@@ -32,7 +32,16 @@ def folder(tmp_path_factory):
         Image.fromarray(rng.integers(0, (120, 250)[n % 2], (8, 8), np.uint8)).save(path)
     for name in ("rent", "kind", "images"):
         data = [root / name] if name == "images" else [root / f"{name}.csv", "--target", name]
-        run("train", *data, "--layers", "linear", "--epochs", 4, "--out", root / f"{name}.safetensors")
+        run(
+            "train",
+            *data,
+            "--layers",
+            "linear",
+            "--epochs",
+            4,
+            "--out",
+            root / f"{name}.safetensors",
+        )
     return root
 
 

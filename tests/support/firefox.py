@@ -34,7 +34,9 @@ class Firefox:
 
     def evaluate(self, expression):
         target = {"context": self.tab}
-        found = self.send("script.evaluate", expression=expression, target=target, awaitPromise=True)
+        found = self.send(
+            "script.evaluate", expression=expression, target=target, awaitPromise=True
+        )
         assert found["type"] == "success", found
         return found["result"]
 
