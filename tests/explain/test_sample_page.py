@@ -110,6 +110,12 @@ def test_a_sample_with_no_label_is_said_to_have_none(visit, folder, model, data)
     assert "against" in page.text_content(".fact.loss small")
 
 
+def test_a_label_that_the_model_lacks_is_shown_as_such(visit, folder):
+    (folder / "odd.csv").write_text(f"{LONG},town,kind\n300,Llandudno,middling\n", encoding="utf-8")
+    page = visit(explained(folder, "kind", "odd.csv", sample=0)[0])
+    assert fact(page, "target") == "middling (not a class of the model)"
+
+
 def test_the_page_works_in_firefox(firefox, folder):
     _, predicted = explained(folder, "rent", "rent.csv")
     firefox.open(folder / "page.html")

@@ -44,7 +44,8 @@ class Firefox:
         """Once nothing on the page is busy."""
         return self.evaluate(
             f"""(async () => {{
-              while (document.querySelector("[aria-busy=true]")) await new Promise((f) => setTimeout(f));
+              while (document.querySelector("[aria-busy=true]"))
+                await new Promise((resolve) => setTimeout(resolve));
               return document.querySelector({json.dumps(selector)}).textContent;
             }})()"""
         )["value"]

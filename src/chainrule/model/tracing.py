@@ -16,7 +16,7 @@ from ..explain import Trace
 from ..explain.legend import Cell, Legend
 from .inputs import TableInputs
 from .preparing import encode, tell_notes
-from .targets import ABSENT, Classes, Quantities
+from .targets import ABSENT, UNKNOWN, Classes, Quantities
 
 if TYPE_CHECKING:
     from .model import Model
@@ -49,13 +49,17 @@ def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], Non
 
 def _classes(target: Classes, answers: Array, source: Source, sample: int) -> tuple[Legend, Array]:
     """The legend, and the class that the loss is measured against."""
-    chosen, truth = answers.argmax(axis=1), np.array([ABSENT])
+    chosen, truth, label = answers.argmax(axis=1), np.array([UNKNOWN]), None
+    if isinstance(source, Table) and (column := source.find(target.column or "")):
+        label = source.row(sample)[column]
+    elif isinstance(source, Arrays) and source.y is not None and source.y.ndim == 1:
+        label = str(source.y[sample])
     with suppress(DataError):  # the data has no labels, or none that the model knows
         truth = target.read(source)[sample : sample + 1]
     legend = Legend(tuple(answers[0].tolist()), None, chosen=int(chosen[0]))
     if 0 <= truth[0] < len(target.labels):
         return replace(legend, target=target.labels[truth[0]]), truth
-    label = None if truth[0] == ABSENT else "a class that the model lacks"
+    label = f"{label} (not a class of the model)" if label and truth[0] != ABSENT else None
     return replace(legend, target=label, stand_in="the predicted class"), chosen
 
 
@@ -67,7 +71,7 @@ def _quantities(
     if _has_targets(source, target.column):
         truth = target.read(source)[sample : sample + 1]
     absent, count = np.isnan(truth), answers.shape[1]
-    usual = "the mean target in training" if target.standardised else "a target of zero"
+    usual = "the mean target in training" if any(target.centre) else "a target of zero"
     legend = Legend(
         tuple(answers[0].tolist()),
         None if absent.all() else tuple(truth[0].tolist()),
@@ -77,7 +81,7 @@ def _quantities(
         scale=target.scale if target.standardised else (1.0,) * count,
         lowest=tuple(target.from_network(np.full(answers.shape, -np.inf))[0].tolist()),
     )
-    return legend, np.where(absent, legend.centre, truth)
+    return legend, np.where(absent, target.centre, truth)
 
 
 def _has_targets(source: Source, column: str | None) -> bool:

@@ -96,7 +96,7 @@ def _target(trace: Trace) -> str:
 def _answers(trace: Trace) -> str:
     """What the output's last axis holds: one class, any number of labels, or quantities."""
     last = trace.graph.placed[-1].layer
-    if trace.legend:
+    if trace.legend and len(trace.graph.output.shape) == 1:
         return "quantities" if trace.legend.chosen is None else "class"
     if isinstance(last, Sigmoid) and (
         trace.classes or isinstance(trace.architecture.loss, BinaryCrossEntropy)
@@ -121,7 +121,8 @@ def _insights(trace: Trace) -> Data:
         for layer in trace.health()
     ]
     why = {name: {"shape": a.shape, "numbers": _packed(a, a.size)} for name, a in found.items()}
-    return {"why": why, "health": layers}
+    squashed = isinstance(trace.graph.placed[-1].layer, Sigmoid | Softmax)
+    return {"why": why, "scoreIsOutput": not squashed, "health": layers}
 
 
 def _number(value: float) -> str:

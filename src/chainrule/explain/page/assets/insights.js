@@ -76,16 +76,17 @@ function whyFigure(root, trace) {
     ["outputs", "chosen", "score", "baseline", "saliency", "grad_cam", "contributions"].map((name) => handed(trace, name));
   const { legend, output } = trace;
   const quantities = trace.answers === "quantities";
+  const inTargetsUnits = quantities && legend && trace.scoreIsOutput;
   const several = outputs.ownShape[0] > 1;
   const outputName = (n) => (quantities || trace.classes || output.ownShape.length > 1 ? nameAt(trace, output, n) : className(trace, n));
   let all = false;
   const draw = () => {
     const of = (tensor) => tensor.of(trace.sample);
     const [n] = of(chosen);
-    const [centre, scale] = quantities && legend ? [legend.centre[n], legend.scale[n]] : [0, 1];
+    const [centre, scale] = inTargetsUnits ? [legend.centre[n], legend.scale[n]] : [0, 1];
     const name = several ? outputName(n) : quantities ? legend?.names[0] : className(trace, legend?.chosen ?? +(of(outputs)[0] >= 0.5));
     const named = name && el("b", {}, name);
-    const what = quantities && legend ? named ?? "the prediction" : named ? ["the score of ", named] : "the score";
+    const what = inTargetsUnits ? named ?? "the prediction" : named ? ["the score of ", named] : "the score";
     const [here, there] = [score, baseline].map((found) => found && of(found)[0] * scale + centre);
     const folded = legend?.cells.length > MOST_BARS && !all;
     redraw(root,
@@ -99,7 +100,7 @@ function whyFigure(root, trace) {
         el("div", { class: "contributions" }, contributionBars(trace, of(shares).map((share) => share * scale), all)),
         folded && button(`show all ${legend.cells.length}`, () => ((all = true), draw()), { class: "link" }),
         note("Each is the input times its mean gradient on the way from zero (integrated gradients). ",
-          quantities && legend ? here < legend.lowest[n] && `The model predicts nothing below ${format(legend.lowest[n])}.`
+          inTargetsUnits ? here < legend.lowest[n] && `The model predicts nothing below ${format(legend.lowest[n])}.`
             : "A score is an output before any last softmax or sigmoid."),
       ],
       asTraced(trace),

@@ -57,7 +57,7 @@ function modelsAnswers(trace) {
     return { prediction: `${className(trace, chosen)} (${prediction[chosen].toFixed(3)})`, target, now: describeOutput(trace, output, true) };
   }
   const now = output.map((value, n) => inUnits(trace.legend, value, n));
-  const describe = (numbers) => numbers && describeQuantities(trace, numbers);
+  const describe = (numbers) => numbers && describeOutput(trace, numbers, false);
   return { prediction: describe(prediction), target: describe(target), now: describe(now) };
 }
 
