@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -86,6 +87,27 @@ def test_a_classifiers_heading_is_what_predict_says(visit, folder, model, data):
     assert fact(page, "prediction") == f"{label} ({float(predicted[f'probability_{label}']):.3f})"
     assert fact(page, "target") == truth
     assert "private_folder" not in html
+
+
+def test_the_heading_and_the_reasons_follow_a_decision_threshold(visit, folder):
+    model = cr.load(folder / "kind.safetensors")
+    shares = model.predict_proba(folder / "kind.csv")[:, 0]
+    sample = int(shares.argmin())
+    model.target = replace(model.target, threshold=float(shares[sample]) / 2)
+    model.save(folder / "wary.safetensors")
+    html, predicted = explained(folder, "wary", "kind.csv", sample)
+    page = visit(html)
+    assert predicted["prediction"] == "far" and shares[sample] < 0.5
+    assert fact(page, "prediction") == f"far ({shares[sample]:.3f})"
+    assert "the score of far" in page.text_content('[data-figure="why"]')
+
+
+def test_a_saved_network_with_a_class_at_each_position_needs_no_target(visit, folder):
+    cr.Network([cr.Softmax()], (3, 2)).save(folder / "positions.safetensors")
+    np.savez(folder / "signals.npz", x=[[[0.0, 3], [3, 0], [1, 2]]] * 2)
+    page = visit(explained(folder, "positions", "signals.npz")[0])
+    assert fact(page, "prediction") == "3 positions: class 1, class 0, class 1"
+    assert fact(page, "target") == "none"
 
 
 def test_a_row_is_shown_by_its_own_values_and_whole_names_and_no_other_rows(visit, folder):

@@ -23,6 +23,7 @@ class Legend:
     stand_in: str | None = None  # what the loss is measured against, if not the sample's target
     cells: tuple[Cell, ...] = ()
     chosen: int | None = None  # the predicted class
+    threshold: tuple[int, float] | None = None  # of two classes, one and the probability it needs
     # For quantities: each is max(output · scale + centre, lowest).
     names: tuple[str, ...] = ()
     centre: tuple[float, ...] = ()

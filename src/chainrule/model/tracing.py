@@ -14,6 +14,7 @@ from ..data import Arrays, DataError, Images, Source, Table
 from ..data.reading import Array
 from ..explain import Trace
 from ..explain.legend import Cell, Legend
+from ..nn.layers import Softmax
 from .inputs import TableInputs
 from .preparing import encode, tell_notes
 from .targets import ABSENT, UNKNOWN, Classes, Quantities
@@ -38,6 +39,10 @@ def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], Non
     else:
         legend, truth = _quantities(target, answers, source, sample)
         y, classes = model.for_network(truth).reshape(1, *network.output_shape), None
+        if legend.stand_in and isinstance(network.layers[-1], Softmax):  # a class at each position
+            likeliest = answers.reshape(y.shape).argmax(axis=-1)[..., None]
+            y = (likeliest == np.arange(y.shape[-1])).astype(float)
+            legend = replace(legend, stand_in="the predicted classes")
     if legend.stand_in:
         say(f"Note: the sample has no target that the model knows; the loss uses {legend.stand_in}")
     tell_notes(source, say)
@@ -49,14 +54,15 @@ def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], Non
 
 def _classes(target: Classes, answers: Array, source: Source, sample: int) -> tuple[Legend, Array]:
     """The legend, and the class that the loss is measured against."""
-    chosen, truth, label = answers.argmax(axis=1), np.array([UNKNOWN]), None
+    chosen, truth, label = target.decide(answers), np.array([UNKNOWN]), None
     if isinstance(source, Table) and (column := source.find(target.column or "")):
         label = source.row(sample)[column]
     elif isinstance(source, Arrays) and source.y is not None and source.y.ndim == 1:
         label = str(source.y[sample])
     with suppress(DataError):  # the data has no labels, or none that the model knows
         truth = target.read(source)[sample : sample + 1]
-    legend = Legend(tuple(answers[0].tolist()), None, chosen=int(chosen[0]))
+    threshold = None if target.threshold is None else (target.rare, target.threshold)
+    legend = Legend(tuple(answers[0].tolist()), None, chosen=int(chosen[0]), threshold=threshold)
     if 0 <= truth[0] < len(target.labels):
         return replace(legend, target=target.labels[truth[0]]), truth
     label = f"{label} (not a class of the model)" if label and truth[0] != ABSENT else None
@@ -72,6 +78,7 @@ def _quantities(
         truth = target.read(source)[sample : sample + 1]
     absent, count = np.isnan(truth), answers.shape[1]
     usual = "the mean target in training" if any(target.centre) else "a target of zero"
+    usual += "" if absent.all() else " where there is none"
     legend = Legend(
         tuple(answers[0].tolist()),
         None if absent.all() else tuple(truth[0].tolist()),

@@ -92,7 +92,7 @@ function whyFigure(root, trace) {
     redraw(root,
       several && !quantities && output.ownShape.length === 1
         ? el("div", { class: "classes" }, largestBars(of(outputs), 4, outputName))
-        : several && note(`Of the ${counted(outputs.ownShape[0], "output")}, this explains one: `, named, "."),
+        : several && note(`Of the ${counted(outputs.ownShape[0], "output")}, this explains one: ${name}.`),
       saliency ? imageReasons(trace, saliency, gradCam) : [
         el("p", {}, `What each ${legend?.cells.length ? "value" : "input"} adds to `, what,
           `, which is ${quantity(here, scale)} here and ${quantity(there, scale)} for an input of zeros`,

@@ -27,7 +27,13 @@ function columnsOf(trace) {
   return columns;
 }
 
-function layoutOf(columns, room) {
+/** The room that the longest names of the inputs and of the outputs take. */
+function labelRoom({ features, classes, legend }) {
+  const longest = (names) => (names ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
+  return labelWidth(longest(features)) + labelWidth(longest(classes ?? legend?.names.map((name) => `${name} = 00000`)));
+}
+
+function layoutOf(columns, room, labels) {
   const most = (wanted) => Math.max(0, ...columns.filter((c) => isColumn(c.tensor) === wanted).map((c) => c.group.shown));
   const [neurons, maps] = [most(true), most(false)];
   const few = neurons <= 5 && !maps;
@@ -41,7 +47,7 @@ function layoutOf(columns, room) {
   const height = Math.max(neurons * pitch + biasGap * 0.85, maps * (map + 6));
   const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
   const dense = columns.filter((column) => column.stage?.weights).length;
-  const span = maps ? 96 : clamp((room - 60 - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
+  const span = maps ? 96 : clamp((room - 60 - labels - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
   return { pitch, radius, biasGap, map, height, span, link, middle: (height - biasGap * 0.85) / 2 };
 }
 
@@ -141,7 +147,7 @@ function drawColumn(view, layout, column, number) {
 
 /** Only the columns that have changed, or have something lit, are drawn again. */
 function drawColumns(view, strip) {
-  const layout = layoutOf(view.columns, strip.clientWidth);
+  const layout = layoutOf(view.columns, strip.clientWidth, labelRoom(view.trace));
   view.columns.forEach((column, number) => {
     const { tensor, stage, group, from, across } = column;
     const isLit = [tensor, ...(stage?.parameters ?? [])].some((t) => view.marks.has(t) || t === view.chosen.tensor.base);

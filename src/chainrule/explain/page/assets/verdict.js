@@ -2,6 +2,8 @@
 
 const MOST_LISTED = 6;
 const className = (trace, n) => trace.classes?.[n] ?? `class ${n}`;
+const withShare = (trace, shares, n) => `${className(trace, n)} (${shares[n].toFixed(3)})`;
+const sharesOf = (outputs) => (outputs.length > 1 ? outputs : [1 - outputs[0], outputs[0]]);
 const listed = (texts) => texts.slice(0, MOST_LISTED).join(", ") + (texts.length > MOST_LISTED ? ", …" : "");
 
 /** With enough figures to resolve `spread`, however far from zero the value is, and all of its whole part. */
@@ -37,8 +39,8 @@ function describeOutput(trace, numbers, withShares) {
   const shape = trace.output.ownShape;
   const width = shape.at(-1) ?? 1;
   const positions = range(numbers.length / width).map((n) => {
-    const shares = width > 1 ? numbers.subarray(n * width, (n + 1) * width) : [1 - numbers[n], numbers[n]];
-    const named = (k) => className(trace, k) + (withShares && numbers.length === width ? ` (${shares[k].toFixed(3)})` : "");
+    const shares = sharesOf(numbers.subarray(n * width, (n + 1) * width));
+    const named = (k) => (withShares && numbers.length === width ? withShare(trace, shares, k) : className(trace, k));
     if (trace.answers === "class") return named(argmax(shares));
     return range(width).filter((k) => shares[k] >= 0.5).map(named).join(" + ") || "no label";
   });
@@ -51,10 +53,13 @@ function describeOutput(trace, numbers, withShares) {
 
 /** A model's answer is the one that it gave in Python. After a step, the network's output is read the same way. */
 function modelsAnswers(trace) {
-  const { prediction, target, chosen } = trace.legend;
+  const { prediction, target, chosen, threshold } = trace.legend;
   const output = trace.output.of(0);
   if (chosen !== null) {
-    return { prediction: `${className(trace, chosen)} (${prediction[chosen].toFixed(3)})`, target, now: describeOutput(trace, output, true) };
+    const shares = sharesOf(output);
+    const [rare, least] = threshold ?? [];
+    const now = !threshold ? argmax(shares) : shares[rare] >= least ? rare : 1 - rare;
+    return { prediction: withShare(trace, prediction, chosen), target, now: withShare(trace, shares, now) };
   }
   const now = output.map((value, n) => inUnits(trace.legend, value, n));
   const describe = (numbers) => numbers && describeOutput(trace, numbers, false);
@@ -72,7 +77,8 @@ function verdictFigure(root, trace) {
     const unit = legend?.names.length === 1 ? ` of ${legend.names[0]}` : "";
     redraw(root,
       fact("prediction", prediction, `prediction${unit}`),
-      legend && trace.changed && fact("now", now, `${legend.chosen === null ? "" : "likeliest "}after ${counted(trace.losses.length - 1, "step")}`),
+      legend && trace.changed && fact("now", now, `after ${counted(trace.losses.length - 1, "step")}`),
+      legend?.threshold && fact("threshold", `${className(trace, legend.threshold[0])} from ${format(legend.threshold[1], 3)}`),
       fact("target", target ?? "none"),
       fact("loss", format(trace.loss.get()), legend?.stand_in ? `loss, against ${legend.stand_in}` : "loss"),
       trace.training && fact("mode", "as in training"),
