@@ -49,7 +49,7 @@ def attribute(
     lone = isinstance(last.layer, Sigmoid) and scores.size == 1
     likeliest = outputs[:, 0] >= 0.5 if lone else outputs.argmax(axis=1)
     winners = likeliest if predicted is None else np.full(count, predicted)
-    chosen = np.zeros(count, np.intp) if scores.size == 1 else winners
+    chosen = np.zeros(count, np.intp) if scores.size == 1 else winners.astype(np.intp)
     picks = np.zeros_like(outputs)
     picks[np.arange(count), chosen] = np.where(lone & (winners == 0), -1, 1)
 
