@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,6 +23,16 @@ class History(dict[str, list[float]]):
 
     def latest(self) -> dict[str, float]:
         return {name: values[-1] for name, values in self.items() if values}
+
+    def __repr__(self) -> str:
+        """One line, as a notebook shows what ``fit`` returns. ``dict(history)`` shows it all."""
+        epoch = self.best_epoch or self.epochs
+        if not epoch:
+            return "<History of 0 epochs>"
+        values = (f"{name} {past[:epoch][-1]:.4g}" for name, past in self.items() if past)
+        which = f"kept epoch {epoch}" if self.best_epoch else "last"
+        epochs = f"{self.epochs} epoch{'s' * (self.epochs > 1)}"
+        return f"<History of {epochs}; {which}: {', '.join(values)}>"
 
     def add(self, values: dict[str, float]) -> None:
         for name, value in values.items():
@@ -48,4 +59,13 @@ class History(dict[str, list[float]]):
             panel.set(xlabel="epoch", ylabel=name)
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
             panel.legend()
+        if "inline" in pyplot.get_backend():
+            vars(figure)["_repr_mimebundle_"] = partial(_close_when_shown, figure)
         return figure
+
+
+def _close_when_shown(figure: Figure, **_: object) -> None:
+    """A notebook shows a cell's value and then every open figure, which would be this one twice."""
+    from matplotlib import pyplot
+
+    pyplot.close(figure)
