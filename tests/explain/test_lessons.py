@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.pages import cells, chosen, click_cell, number
 
+import chainrule as cr
 from chainrule.explain import LESSONS, lesson_html
 
 
@@ -37,9 +38,7 @@ def test_every_lesson_works_on_a_phone(visit, name):
     )
     question, answer = page.locator('[data-figure="question"]').last, answers(html)[-1]
     for given, verdict in [(f"{answer:.4g}", "✓"), (answer * 1.05, "✗"), ("", "Type")]:
-        question.locator("input").fill(str(given))
-        question.locator("input").press("Enter")
-        assert question.locator("output").text_content().startswith(verdict)
+        assert verdict_on(question, given).startswith(verdict)
 
 
 def test_the_three_layer_example(visit):
@@ -71,6 +70,99 @@ def test_training_ends_with_the_task_learned(visit, name):
         assert [round(number(n)) for n in output.split(",")] == list(map(int, target.split(",")))
 
 
+def verdict_on(question, given):
+    question.locator("input").fill(str(given))
+    question.locator("input").press("Enter")
+    return question.locator("output").text_content()
+
+
+def test_a_step_is_marked_by_its_own_length(visit):
+    html = lesson_html("backprop", 15)
+    _, gradient, _, after = answers(html)
+    before, question = after + 0.5 * gradient, visit(html).locator('[data-figure="question"]').last
+    assert abs(gradient) < 0.01 * abs(after)
+    assert verdict_on(question, f"{after:.4g}") == "✓ Right."
+    assert verdict_on(question, before) == "✗ Not yet."
+    assert verdict_on(question, before - gradient) == "✗ Not yet."
+    assert verdict_on(question, before + 0.5 * gradient) == "✗ Check the sign."
+    question.locator("input").press("1")
+    assert question.locator("output").text_content() == ""
+
+
+def test_an_answer_may_be_written_in_any_usual_way(visit):
+    html = re.sub(r'data-answer=".*?"', 'data-answer="-1250"', lesson_html("matrices"))
+    question = visit(html).locator('[data-figure="question"]').first
+    for given in ["-5000/4", "− 2500 / 2", "-1,250", "-1250,0", "-1.25e3", "−1.25 × 10^3"]:
+        assert verdict_on(question, given) == "✓ Right.", given
+    assert verdict_on(question, -1251) == "✗ Not yet."
+    for given in ["1/0", "/4", "1/2/3", "x"]:
+        assert verdict_on(question, given) == "Type a number.", given
+
+
+def test_a_long_step_that_saturates_the_sigmoid_has_a_loss_near_0(visit):
+    page = visit(lesson_html("cnn-backprop"))
+    page.get_by_label("rate α").fill("20")
+    page.get_by_label("rate α").blur()
+    assert 0 <= number(page.text_content(".losses .after")) < 1e-9
+    page.get_by_role("button", name="Take the step").click()
+    assert not re.search("NaN|uphill", page.inner_text(".descent"))
+
+
+def test_no_step_is_taken_without_a_rate_or_into_overflow(visit):
+    page = visit(cr.Network([cr.Dense(1)], 1, "mse").trace([1.0], [5.0]).html())
+    for rate, words in [("1e300", "overflow"), ("-1", "above 0"), ("", "above 0")]:
+        page.get_by_label("rate α").fill(rate)
+        assert words in page.inner_text(".losses")
+        assert page.get_by_role("button", name="Take the step").is_disabled()
+
+
+def train_at(page, rate):
+    """The sentence that training ends with."""
+    page.get_by_role("button", name="Start again").click()
+    page.get_by_label("rate α").fill(str(rate))
+    page.get_by_role("button", name="Train").click()
+    return page.wait_for_selector(".learned, .stalled", timeout=60_000).text_content()
+
+
+def steps_in(sentence):
+    return int(re.search(r"learned, in ([\d,]+) steps", sentence)[1].replace(",", ""))
+
+
+def test_a_small_rate_trains_to_the_end_and_the_count_then_stands(visit):
+    page = visit(lesson_html("backprop"))
+    assert steps_in(ending := train_at(page, 0.2)) > 20_000
+    page.get_by_role("button", name="Take the step").click()
+    assert page.text_content(".learned") == ending
+
+
+def test_the_rates_that_the_text_suggests_do_what_it_says(visit):
+    page = visit(lesson_html("backprop"))
+    suggested = page.locator("p", has_text="overshoots").inner_text()
+    assert re.search(r"(?s)α = 50 .*soonest.*α = 500 .*never learns", suggested)
+    assert steps_in(train_at(page, 50)) < 200  # in NumPy it takes 115, and the usual rate 833
+    assert "training has stopped" in train_at(page, 500)
+
+
+def test_the_backward_figure_shows_true_values(visit):
+    page = visit(lesson_html("backprop"))
+    page.get_by_role("button", name="Backward").click()
+    for name in ("∂L/∂Z1", "∂L/∂A1", "∂L/∂Z2", "∂L/∂A2"):
+        column = page.locator(f'#net .neurons[data-tensor="{name}"]')
+        exact = [
+            number(text.split(" = ")[1]) for text in column.locator("title").all_text_contents()
+        ]
+        assert 0 < max(map(abs, exact)) < 0.1
+        assert cells(column) == pytest.approx(exact, rel=0.05)
+
+
+def test_each_example_of_the_chain_rule_states_its_cost(visit):
+    text = visit(lesson_html("chain-rule")).locator("main > .display").all_inner_texts()
+    costs = [found for block in text for found in re.findall(r"C = ½[^C]*= ([\d.]+)$", block)]
+    # The last is from the outputs on Hung-yi Lee's slides, which have two places.
+    expected = [(1 - 4) ** 2 / 2, (4 - 2) ** 2 / 2, ((1 - 0.62) ** 2 + 0.83**2) / 2]
+    assert list(map(float, costs)) == pytest.approx(expected, abs=0.005)
+
+
 def test_a_click_changes_a_pixel_or_a_filter_entry(visit):
     figure = visit(lesson_html("convolution")).locator(".explorer").first
     feature_map = figure.locator('.plane[data-tensor="Z1"]')
@@ -80,6 +172,10 @@ def test_a_click_changes_a_pixel_or_a_filter_entry(visit):
     click_cell(figure.locator('.plane[data-tensor="K1"]'), 1, 0, 3, 3)
     assert cells(feature_map) == [6, 5, 3, 4, 4, 2, 4, 3, 1]
     assert chosen(figure) == ("Z1", (0, 0, 0), 6)
+    resets = figure.page.get_by_role("button", name="Undo my changes")
+    assert resets.count() == figure.page.locator("[data-edit]").count()
+    resets.first.click()
+    assert cells(feature_map) == [4, 3, 3, 3, 3, 2, 4, 2, 1]
 
 
 def test_a_colour_cell_lists_27_products(visit):

@@ -94,12 +94,11 @@ def cnn_backprop(rng: Generator) -> Material:
         "W3": [0.6, -0.8, -0.5, 0.4, 0.9, -0.7, -0.6, -0.3],
         "b3": 0.4,
     }
-    network = (
-        [*layers, Flatten(), Dense(1), Sigmoid()],
-        weights,
-        seven[None, :, :, None],
-        [[1]],
-        BinaryCrossEntropy(),
-    )
-    traces = {"main": traced(*network), "learning": traced(*network)}
-    return Material(traces | {"exercise": drawn_until(exercise, is_fair)})
+    network = [*layers, Flatten(), Dense(1), Sigmoid()], weights, seven[None, :, :, None], [[1]]
+    traces = {
+        "main": traced(*network, BinaryCrossEntropy()),
+        # From the logits: a long step rounds the sigmoid to 1, where the textbook's form is NaN.
+        "learning": traced(*network, "binary_cross_entropy"),
+        "exercise": drawn_until(exercise, is_fair),
+    }
+    return Material(traces)

@@ -54,25 +54,19 @@ function format(value, digits = 4) {
   return text.replaceAll("-", "−").replace("Infinity", "∞");
 }
 
-/** The power of ten that is taken out of a tensor, so that its numbers fit in their cells. */
-function exponentOf(tensor) {
-  const exponent = Math.floor(Math.log10(tensor.scale));
-  return tensor.size > 1 && Number.isFinite(exponent) && (exponent < -1 || exponent > 2) ? exponent : 0;
-}
-
 function brief(value, decimals = 2) {
   const size = Math.abs(value);
   const rounded = Number(value.toFixed(Math.max(0, decimals - (size >= 1 ? 1 : 0) - (size >= 10 ? 1 : 0))));
   return rounded === 0 && value !== 0 ? "≈0" : String(rounded).replace("-", "−");
 }
 
-function inCell(tensor, value, decimals) {
-  return tensor.size > 1 ? brief(value / 10 ** exponentOf(tensor), decimals) : format(value, decimals);
-}
-
-function times(tensor) {
-  const exponent = exponentOf(tensor);
-  return exponent ? el("span", { class: "times" }, " ×10", el("sup", {}, format(exponent))) : null;
+/** The true value, never scaled. Very small and large ones get the figures that fit in `room` characters. */
+function inCell(tensor, value, decimals, room) {
+  if (tensor.size === 1) return format(value, decimals);
+  if (tensor.scale >= 0.1 && tensor.scale < 1000) return brief(value, decimals);
+  const withPower = (digits) => value.toExponential(digits - 1).replaceAll("-", "−").replace("+", "");
+  const spellings = [3, 2, 1].flatMap((digits) => [format(value, digits), withPower(digits)]);
+  return spellings.find((text) => text.length <= room) ?? spellings.at(-1);
 }
 
 // Orange to blue for values, green to purple for gradients: both stay apart in every common kind of

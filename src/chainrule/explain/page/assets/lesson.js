@@ -1,4 +1,4 @@
-// What only the lessons use: fixed workings, links into a figure, tabs, and the exercise.
+// What only the lessons use: fixed workings, links into a figure, tabs, a reset, and the exercise.
 
 /** Acts on the explorer with this id, and brings it into view. */
 function point(id, action) {
@@ -42,17 +42,39 @@ function tabsFigure(root) {
   open(pages[0]);
 }
 
-/** Unless it must be exact, an answer counts if it is within 1%, so that rounding on the way does no harm. */
+/** Undoes the reader's edits to a trace. */
+function resetFigure(root, trace) {
+  const reset = root.appendChild(button("Undo my changes", () => (trace.restart(), trace.announce())));
+  trace.watch(() => (reset.disabled = !trace.changed));
+}
+
+/** The numbers that a typed answer may mean: 6/4, −1,5 and 3×10^-2 are numbers, and 2,352 is two. */
+function readings(text) {
+  const plain = text.replace(/[−–]\s*|-\s+/g, "-").replace(/\s*[×x*·]\s*10\^/, "e");
+  const spellings = [plain.replaceAll(",", "."), plain.replace(/(?<=[1-9]\d*),(?=\d{3}\b)/g, "")];
+  return spellings.map((spelling) => {
+    const [above, below = 1, ...more] = spelling.split("/").map((part) => (part.trim() ? Number(part) : NaN));
+    return more.length ? NaN : above / below;
+  }).filter(Number.isFinite);
+}
+
+/**
+ * An answer counts if it is within 1%, so that rounding on the way does no harm, or right to four figures.
+ * Options: exact; from (the value before a step: the 1% and the sign are then the step's).
+ */
 function questionFigure(root) {
-  const answer = Number(root.dataset.answer);
-  const input = el("input", { type: "text", "aria-label": "your answer", autocomplete: "off" });
+  const [answer, from] = [root.dataset.answer, root.dataset.from ?? 0].map(Number);
+  const rounding = 0.5 * 10 ** (Math.floor(Math.log10(Math.abs(answer))) - 3);
+  const tolerance = 1e-9 + ("exact" in root.dataset ? 0 : Math.max(0.01 * Math.abs(answer - from), rounding));
   const verdict = el("output");
+  const input = el("input", { type: "text", "aria-label": "your answer", autocomplete: "off", oninput: () => (verdict.textContent = "") });
   const onsubmit = (event) => {
     event.preventDefault();
-    const given = input.value.trim() ? Number(input.value.replace("−", "-").replace(",", ".")) : NaN;
-    const near = (value) => Math.abs(given - value) <= ("exact" in root.dataset ? 0 : 0.01) * Math.abs(value) + 1e-9;
+    const given = readings(input.value);
+    const near = (value) => given.some((number) => Math.abs(number - value) <= tolerance);
+    const wrongSign = near(-answer) || near(2 * from - answer);
     verdict.className = near(answer) ? "right" : "wrong";
-    verdict.textContent = Number.isNaN(given) ? "Type a number." : near(answer) ? "✓ Right." : near(-answer) ? "✗ Check the sign." : "✗ Not yet.";
+    verdict.textContent = !given.length ? "Type a number." : near(answer) ? "✓ Right." : wrongSign ? "✗ Check the sign." : "✗ Not yet.";
   };
   root.append(el("form", { onsubmit }, input, el("button", {}, "Check"), verdict));
 }

@@ -13,6 +13,7 @@ const FIGURES = {
   sheet: sheetFigure,
   workings: workingsFigure,
   tabs: tabsFigure,
+  reset: resetFigure,
   question: questionFigure,
 };
 

@@ -111,7 +111,7 @@ function drawColumn(view, layout, column, number) {
       el("div", { class: "drawing", style: `height: ${layout.height}px; --lift: ${layout.height - 2 * layout.middle}px` }, drawing),
       el("div", { class: "caption" }, named),
     );
-  const caption = (shown, scaled = true) => el("div", {}, symbol(shown), scaled && times(shown));
+  const caption = (shown) => el("div", {}, symbol(shown));
   const turner = (turned, key) => pager(key, turned.first, turned.shown, turned.count, (first) => ((turned.first = first), view.draw()));
   const parts = [];
   if (stage?.weights) {
@@ -125,14 +125,14 @@ function drawColumn(view, layout, column, number) {
   for (const parameter of stage?.parameters ?? []) {
     if (parameter === stage.weights || parameter === stage.bias) continue;
     const shown = facing(parameter);
-    parts.push(part(drawBeside(view, layout, shown, column), [caption(shown, isColumn(shown) || layout.map > 80), shown.stacked.length > 1 && turner(column.across, parameter.name)], { class: "part beside" }));
+    parts.push(part(drawBeside(view, layout, shown, column), [caption(shown), shown.stacked.length > 1 && turner(column.across, parameter.name)], { class: "part beside" }));
   }
   const key = `${column.tensor.name} in column ${number}`;
   const drawing = isColumn(tensor)
     ? drawNeurons(view, layout, tensor, { ...group, key, labels: number ? "right" : "left" })
     : drawStack(view, tensor, group, null, number ? layout.map : group.shown > 1 ? layout.map : 104, number || group.shown > 1 ? layout.map + 6 : 110);
   const size = tensor.ownShape.length > 1 && el("small", {}, tensor.ownShape.join("×"));
-  parts.push(part(drawing, [caption(tensor, isColumn(tensor)), size, column.leads && turner(group, key)], {
+  parts.push(part(drawing, [caption(tensor), size, column.leads && turner(group, key)], {
     class: `part${lacking ? " lacking" : ""}`,
     title: lacking && tensor !== view.trace.loss && "This is the value. The loss is not computed through it, so it has no gradient.",
   }));

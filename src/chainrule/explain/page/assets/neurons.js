@@ -7,7 +7,7 @@ function neuronY(layout, shown, k) {
 
 function neuron(layout, x, y, tensor, value, state, attributes) {
   const rgb = tensor ? colour(tensor, value) : [255, 255, 255];
-  const text = tensor ? inCell(tensor, value, layout.radius > 18 ? 3 : 2) : "1";
+  const text = tensor ? inCell(tensor, value, ...(layout.radius > 18 ? [3, 7] : [2, 6])) : "1";
   const size = Math.min(layout.radius * 0.68, (layout.radius * 3.2) / text.length);
   return svg("g", { class: `neuron ${state}`, ...attributes },
     state === "chosen" && svg("circle", { class: "halo", cx: x, cy: y, r: layout.radius }),

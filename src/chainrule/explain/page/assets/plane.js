@@ -87,9 +87,9 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
     for (const r of range(rows)) for (const c of range(columns)) {
       const flat = plane.flat(r, c);
       if (flat < 0 ? plane.wraps : pending?.(flat)) continue;
-      const text = flat < 0 ? "0" : inCell(tensor, numbers[flat], 2).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
+      const text = flat < 0 ? "0" : inCell(tensor, numbers[flat], 2, size < 36 ? 6 : 7).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
       const ink = flat < 0 ? "#7b8494" : veiled(r, c) ? "#30353d" : textOn(colourAt(r, c));
-      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": Math.min(clamp(size * 0.4, size < 26 ? 9.5 : 11, 15), (1.8 * size) / text.length) / size }, text));
+      overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": Math.min(clamp(size * 0.4, size < 26 ? 9.5 : 11, 15), ((text.length > 4 ? 1.5 : 1.8) * size) / text.length) / size }, text));
     }
   }
   const ring = (cells, kind) => cells.length && overlay.append(svg("path", { class: kind, d: outline(cells) }));

@@ -90,7 +90,7 @@ function drawSources(view, room) {
     return el("div", { class: "flow" },
       isTarget && number > 0 && el("span", { class: "gives", "aria-hidden": true }, "→"),
       el("div", { class: "panel", onkeydown: onPageKey(onward) },
-        el("div", { class: "caption" }, symbol(shown), isSmall(planes[0]) && times(shown), remark && el("em", {}, remark)),
+        el("div", { class: "caption" }, symbol(shown), remark && el("em", {}, remark)),
         pictures,
       ),
     );
