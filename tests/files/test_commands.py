@@ -169,7 +169,7 @@ def test_reports_show_residuals_and_the_mistaken_images(command, made):
         ("train one.csv --target kind --out no/m", "no/m: No such file"),  # before it reads
         ("train one.csv --target kind --report .", ".: Is a directory"),
         ("train t.csv --target kind --out m --resume", "cannot resume from m"),
-        ("train s", "down/1.PNG: the file is empty, damaged or not an image"),
+        ("predict stripes s/down/1.PNG", "1.PNG (empty, damaged"),
         ("train s/across", "put each class's images in a folder"),
         ("predict t.csv m", "t.csv is not a chainrule model"),
         ("predict m s", "the model takes a table"),
@@ -183,6 +183,7 @@ def test_a_mistake_is_one_line_and_changes_nothing(command, made, line, cause):
     write_csv("t.csv", orchard())
     write_csv("one.csv", orchard()[:30])
     shutil.copy(made / "kind.safetensors", "m")
+    shutil.copy(made / "stripes.safetensors", "stripes")
     (shutil.copytree(made / "stripes", Path("s")) / "down/1.PNG").write_text("words")
     before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
     assert cause in command.refused(*line.split())

@@ -78,8 +78,8 @@ def test_two_folders_for_one_part_are_named():
         prepared("s")
 
 
-def png(size, depth, kind, data):
-    head = struct.pack(">2I5B", *size, depth, kind, 0, 0, 0)
+def png(size, depth, kind, data, interlaced=False):
+    head = struct.pack(">2I5B", *size, depth, kind, 0, 0, interlaced)
     return b"\x89PNG\r\n\x1a\n" + b"".join(
         struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
         for name, data in ((b"IHDR", head), (b"IDAT", zlib.compress(data)), (b"IEND", b""))
@@ -115,8 +115,9 @@ def test_deep_images_share_one_scale_which_the_model_keeps(suffix, dtype, shape,
     model = cr.train("s", layers="linear", epochs=40, weight_decay=0, out="m", verbose=False)
     assert model.scores["accuracy"] == 1
     np.testing.assert_array_equal(model.encode("s").reshape(-1, *shape), arrays)
-    model = cr.load("m")
-    assert [model.predict(f"s/{c}/0.{suffix}")[0] for c in ("cool", "hot")] == ["cool", "hot"]
+    model.to_onnx("m.onnx")
+    for kept in map(cr.load, ("m", "m.onnx")):
+        assert [kept.predict(f"s/{c}/0.{suffix}")[0] for c in ("cool", "hot")] == ["cool", "hot"]
 
 
 @pytest.mark.parametrize("channels", [2, 4])
@@ -137,6 +138,18 @@ def test_an_8_bit_file_among_deep_ones_gets_their_range(dtype, white):
         fill(f"{label}/more", each=2)
     x = prepared("s").train.x
     assert abs(x[0] - x[1]).max() < white / 200
+
+
+def test_an_interlaced_png_keeps_its_16_bits():
+    Path("a.png").write_bytes(png((1, 1), 16, 2, struct.pack(">B3H", 0, 7, 300, 1000), True))
+    assert read("a.png").pixels((1, 1, 3), 1023).ravel().tolist() == [7, 300, 1000]
+
+
+def test_a_model_of_8_bit_images_says_that_it_cuts_deeper_ones():
+    fill("a", "b")
+    save("deep.png", np.full((8, 8), 257 * 9, "u2"))
+    assert (prepared("s").inputs.encode(found := read("deep.png")) == 9).all()
+    assert "cut to 8 bits" in found.notes[0]
 
 
 def test_gaps_in_a_float_image_get_its_mean():

@@ -200,5 +200,5 @@ def _reading(path: Path) -> Iterator[None]:
             cause = "this is not an array that NumPy saved"
         raise DataError(f"{path}: {cause}") from None
     except Exception as error:  # a damaged header raises errors of every type as NumPy parses it
-        cause = getattr(error, "strerror", None) or f"the file is damaged or truncated ({error})"
+        cause = getattr(error, "strerror", None) or "the file is damaged or truncated"
         raise DataError(f"{path}: {cause}") from None

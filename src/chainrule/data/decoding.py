@@ -100,7 +100,7 @@ def decode(path: str, shape: Sequence[int], white: float | None = None) -> bytes
     """
     height, width, channels = shape
     with _opened(path) as opened:
-        if white is not None and _is_deep(opened):
+        if _is_deep(opened) and white is not None:
             span = 65535 if white == 1 and opened.mode != "F" else 1  # to match floats up to 1
             values = _deep_values(path, opened, white * span)
             values /= span
@@ -148,7 +148,15 @@ def _stored_mode(image: ImageFile.ImageFile) -> str:
 
 
 def _is_deep(image: ImageFile.ImageFile) -> bool:
-    return image.mode[0] in "IF" or bool(re.match("(RGB[AX]?|LA);16", _stored_mode(image)))
+    if image.mode[0] in "IF":
+        return True
+    tags = getattr(image, "tag_v2", {})
+    planes = tags.get(ExifTags.Base.PlanarConfiguration) == 2
+    if planes and 16 in tags.get(ExifTags.Base.BitsPerSample, ()):
+        if image.info["compression"] != "raw":
+            return False  # libtiff gives the high bytes, and no way to the low
+        raise BrokenImage("16-bit colour in separate planes, which Pillow misreads; interleave it")
+    return bool(re.match("(RGB[AX]?|LA);16", _stored_mode(image)))
 
 
 def _deep_values(path: str, image: ImageFile.ImageFile, white: float) -> Floats:
@@ -179,7 +187,7 @@ def _low_bytes(path: str) -> NDArray[np.uint8]:
         other = "RGBA" if mode == "LA;16B" else mode[:-1] + ("L" if big else "B")
         tiles: list[Any] = image.tile
         image.tile = [
-            tile._replace(args=other if image.format == "PNG" else (other, *tile.args[1:]))
+            tile._replace(args=other if isinstance(tile.args, str) else (other, *tile.args[1:]))
             for tile in tiles
         ]
         return np.asarray(image)[..., [1, 1, 1, 3] if mode == "LA;16B" else slice(None)]
