@@ -146,7 +146,7 @@ def test_the_rates_that_the_text_suggests_do_what_it_says(visit):
 def test_the_backward_figure_shows_true_values(visit):
     page = visit(lesson_html("backprop"))
     page.get_by_role("button", name="Backward").click()
-    for name in ("∂L/∂Z1", "∂L/∂A1", "∂L/∂Z2", "∂L/∂A2"):
+    for name in ("∂L/∂X", "∂L/∂Z1", "∂L/∂A1", "∂L/∂Z2"):
         column = page.locator(f'#net .neurons[data-tensor="{name}"]')
         exact = [
             number(text.split(" = ")[1]) for text in column.locator("title").all_text_contents()
