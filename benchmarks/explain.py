@@ -22,7 +22,9 @@ TIMED = """async ([action, times]) => {
   const start = performance.now();
   for (let n = 0; n < times; n++) {
     document.querySelector(`[data-action="${action}"]`).click();
-    await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+    const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    while (document.querySelector("[aria-busy=true]")) await painted();
+    await painted();
   }
   return (performance.now() - start) / times / 1000;
 }"""

@@ -50,6 +50,18 @@ def test_a_typed_rate_is_previewed_before_the_click_and_the_step_keeps_its_promi
     assert "learned" not in page.inner_text("main")
 
 
+def test_a_slow_step_shows_that_the_page_is_busy(visit):
+    net = cr.Network([cr.Conv2D(16, 5), cr.Conv2D(8, 5), cr.GlobalAvgPool()], (28, 28, 1))
+    trace = net.trace(np.ones((28, 28)), np.ones(8))
+    page = visit(trace.html())
+    sign = page.evaluate("""() => {
+      document.querySelector('[data-action="descend"]').click();
+      return document.querySelector("[aria-busy=true] [role=status]").textContent;
+    }""")
+    assert sign == "Working…"
+    assert number(settled(page, ".fact.loss b")) == as_shown(trace.loss_after_step())
+
+
 def test_the_winner_of_25_classes_is_in_view(visit, trace, html):
     page, share = visit(html), trace.values["A2"][0, 21]
     assert page.text_content(".fact.prediction b") == f"class 21 ({share:.3f})"

@@ -12,6 +12,7 @@ from support.pages import as_shown, number
 
 import chainrule as cr
 from chainrule.cli import main
+from chainrule.model.targets import Quantities
 
 LONG = "distance_to_the_nearest_station_in_metres"
 TOWNS = ["Aberystwyth", "Llandudno", "Machynlleth"]
@@ -23,6 +24,7 @@ def folder(tmp_path_factory):
     root, rng = tmp_path_factory.mktemp("private_folder"), np.random.default_rng(0)
     distance, town = rng.integers(100, 900, 150), np.arange(150) % 3
     table = pd.DataFrame({LONG: distance, "town": np.array(TOWNS)[town]})
+    table["email"] = [f"tenant{n}@example.org" if n % 4 else "" for n in range(150)]
     table.assign(rent=25_000 - 9 * distance + 700 * town).to_csv(root / "rent.csv", index=False)
     kind = np.where(distance + rng.normal(0, 150, 150) > 700, "far", "near")
     table.assign(kind=kind).to_csv(root / "kind.csv", index=False)
@@ -79,6 +81,19 @@ def test_a_regressions_heading_and_bars_are_in_the_targets_units(visit, folder):
     assert number(fact(page, "prediction")) == round(prediction)
 
 
+def test_several_targets_are_named_and_held_at_zero_as_predict_holds_them(visit, folder):
+    model = cr.load(folder / "rent.safetensors")
+    net = cr.Network([cr.Dense(2)], model.network.input_shape)
+    net.parameters.update({"W1": 0 * net.parameters["W1"], "b1": [-9, 1]})
+    target = Quantities(
+        "rent", (10.0, 20.0), (2.0, 3.0), further=("deposit",), never_negative=(True, True)
+    )
+    replace(model, network=net, target=target).save(folder / "two.safetensors")
+    html, predicted = explained(folder, "two", "new.csv")
+    assert [float(value) for value in predicted.values()] == [0, 23]
+    assert fact(visit(html), "prediction") == "rent 0, deposit 23"
+
+
 @pytest.mark.parametrize(("model", "data"), [("kind", "kind.csv"), ("images", "images")])
 def test_a_classifiers_heading_is_what_predict_says(visit, folder, model, data):
     html, predicted = explained(folder, model, data)
@@ -114,13 +129,15 @@ def test_a_row_is_shown_by_its_own_values_and_whole_names_and_no_other_rows(visi
     html, _ = explained(folder, "rent", "rent.csv")
     page = visit(html)
     own = {f"{LONG} = {pd.read_csv(folder / 'rent.csv')[LONG][1]}", "town = Llandudno"}
-    assert sorted(page.locator(".contributions .label").all_text_contents()) == sorted(own)
+    assert sorted(page.locator(".contributions .label").all_text_contents()) == sorted(
+        [*own, "email = present"]
+    )
     assert own <= set(page.locator(".neurons .label").all_text_contents())
     assert own <= set(page.locator(".terms .meaning").all_text_contents())
     page.click('.neurons[data-tensor="X"] [data-at="0"]')
     assert page.text_content(".element .meaning") in own
     assert [town for town in TOWNS if town in html] == ["Llandudno"]
-    assert "private_folder" not in html
+    assert "private_folder" not in html and "example.org" not in html
 
 
 @pytest.mark.parametrize(
@@ -133,7 +150,7 @@ def test_a_sample_with_no_label_is_said_to_have_none(visit, folder, model, data)
 
 
 def test_a_label_that_the_model_lacks_is_shown_as_such(visit, folder):
-    (folder / "odd.csv").write_text(f"{LONG},town,kind\n300,Llandudno,middling\n", encoding="utf-8")
+    (folder / "odd.csv").write_text(f"{LONG},town,email,kind\n300,,,middling\n", encoding="utf-8")
     page = visit(explained(folder, "kind", "odd.csv", sample=0)[0])
     assert fact(page, "target") == "middling (not a class of the model)"
 

@@ -15,6 +15,7 @@ from ..data.reading import Array
 from ..explain import Trace
 from ..explain.legend import Cell, Legend
 from ..nn.layers import Softmax
+from .columns import CONTACT, Category
 from .inputs import TableInputs
 from .preparing import encode, tell_notes
 from .targets import ABSENT, UNKNOWN, Classes, Quantities
@@ -74,7 +75,7 @@ def _quantities(
 ) -> tuple[Legend, Array]:
     """The legend, and the numbers that the loss is measured against."""
     truth = np.full(answers.shape, np.nan)
-    if _has_targets(source, target.column):
+    if _has_targets(source, target.columns):
         truth = target.read(source)[sample : sample + 1]
     absent, count = np.isnan(truth), answers.shape[1]
     usual = "the mean target in training" if any(target.centre) else "a target of zero"
@@ -83,7 +84,7 @@ def _quantities(
         tuple(answers[0].tolist()),
         None if absent.all() else tuple(truth[0].tolist()),
         stand_in=usual if absent.any() else None,
-        names=(target.column,) if target.column and count == 1 else (),
+        names=target.columns if len(target.columns) == count else (),
         centre=target.centre if target.standardised else (0.0,) * count,
         scale=target.scale if target.standardised else (1.0,) * count,
         lowest=tuple(target.from_network(np.full(answers.shape, -np.inf))[0].tolist()),
@@ -91,9 +92,9 @@ def _quantities(
     return legend, np.where(absent, target.centre, truth)
 
 
-def _has_targets(source: Source, column: str | None) -> bool:
+def _has_targets(source: Source, columns: tuple[str, ...]) -> bool:
     if isinstance(source, Table):
-        return bool(column and source.find(column))
+        return bool(columns) and all(map(source.find, columns))
     if isinstance(source, Arrays):
         return source.y is not None
     with suppress(ValueError):  # an image's folder may be named after its number
@@ -116,11 +117,15 @@ def _cells(
     assert isinstance(source, Table)
     row, cells, features = source.row(sample), [], []
     for column, block in zip(inputs.columns, inputs.blocks().values(), strict=True):
-        cell = Cell(column.name, row[source.column(column.name)] or "missing", len(x[block]))
-        own = f"{column.name} = {cell.text}"
-        if hasattr(column, "levels"):  # the other levels are other rows' values
-            features += [own if on else f"{column.name}: another value" for on in x[block] > 0]
-        else:
-            features += [own if name == column.name else name for name in column.features()]
-        cells.append(cell)
+        text, names = row[source.column(column.name)] or "missing", column.features()
+        if not isinstance(column, Category):
+            features += [f"{name} = {text}" if name == column.name else name for name in names]
+        elif column.levels == ("",):  # as for contact details, of which the model knows no more
+            text = "missing" if x[block][0] > 0 else "present"
+            features.append(f"{column.name} (missing)")
+        else:  # the other levels are other rows' values
+            text = "contact details" if CONTACT.search(text[:200]) else text
+            own, other = f"{column.name} = {text}", f"{column.name}: another value"
+            features += [own if on else other for on in x[block] > 0]
+        cells.append(Cell(column.name, text, len(names)))
     return cells, features
