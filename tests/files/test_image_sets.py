@@ -242,13 +242,14 @@ TURNED = (274, 3, 1, b"\6")
     ("block", "turned"),
     [
         (exif(TURNED, (282, 2, 3, b"72")), True),  # a resolution as text
+        (exif(TURNED, (282, 3, 0, b"")), True),  # and with no value
         (exif(TURNED, (34665, 4, 1, b"\xff\xff\xff")), True),  # a pointer past the end
         (exif((274, 2, 2, b"6")), True),
         (exif((274, 3, 1, b"\x63")), False),
         (b"Exif\0\0garbage!", False),
         (b"Exif\0\0II*\0", False),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_odd_exif_does_not_spoil_sound_pixels(block, turned, suffix):
     save(f"a.{suffix}", UPRIGHT.T[::-1] if turned else UPRIGHT, exif=block)

@@ -14,18 +14,19 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from io import BufferedReader
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, UnidentifiedImageError
 
 Floats: TypeAlias = NDArray[np.float32]
 
 MAX_PIXELS = 250_000_000
 # Past the first number of pixels, a file that packs more than the second into a byte is a bomb.
 LARGE, MOST_PER_BYTE = 50_000_000, 100
-FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")
+FORMATS = ("PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000")  # besides JPEG
 BACKGROUND = "white"
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _GREY_MODES = ("1", "L", "LA", "La", "I", "F", "I;16", "I;16B", "I;16L", "I;16N")
@@ -41,13 +42,24 @@ class BrokenImage(ValueError):
     """The message is the cause, without the file's name."""
 
 
+class _Jpeg(JpegImagePlugin.JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Not needed, and an odd resolution would make Pillow refuse the file."""
+
+
+def _image_in(file: BufferedReader) -> ImageFile.ImageFile:
+    if file.peek(3).startswith(b"\xff\xd8\xff"):
+        return _Jpeg(file)
+    Image.init()
+    # Pillow has AVIF only from 11.3.
+    return Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
+
+
 @contextmanager
 def _opened(path: str) -> Iterator[ImageFile.ImageFile]:
-    Image.init()
-    formats = [name for name in FORMATS if name in Image.OPEN]  # AVIF came with Pillow 11.3
     try:
         # Given a name, Pillow before 13.1 maps a grey TIFF, and scrambles one that lies sideways.
-        with open(path, "rb") as file, Image.open(file, formats=formats) as image:
+        with open(path, "rb") as file, _image_in(file) as image:
             pixels = image.width * image.height
             if pixels > MAX_PIXELS:
                 raise Image.DecompressionBombError
@@ -162,13 +174,14 @@ def _is_deep(image: ImageFile.ImageFile) -> bool:
 def _deep_values(path: str, image: ImageFile.ImageFile, white: float) -> Floats:
     """``(height, width, 1 or 3)``. What is transparent is white, and gaps get the image's mean."""
     if image.mode[0] in "IF":
-        values = np.array(image, np.float32)[..., None]
+        values: Floats = np.array(image, np.float32)[..., None]
     else:
-        low = _low_bytes(path)
-        values = np.asarray(image, np.float32) * 256 + low
+        values = np.array(image, np.float32)
+        values *= 256
+        values += _low_bytes(path)
     if values.shape[-1] == 4:
         alpha = values[..., 3:] / 65535
-        values = values[..., :3] * alpha + white * (1 - alpha)
+        values = (values[..., :3] * alpha + white * (1 - alpha)).astype(np.float32)
     elif "transparency" in image.info:
         values[(values == image.info["transparency"]).all(axis=-1)] = white
     filler = float(getattr(image, "tag_v2", {}).get(_NO_DATA_TAG, "nan"))
