@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,13 @@ from .target import TARGET_VARIABLE, Target, can_run
 
 # ctypes releases the interpreter's lock for the length of each call.
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
+
+# A fork waits for any call into LLVM to end. The child would find the lock held, by no thread.
+if hasattr(os, "register_at_fork"):
+    _lock = llvm.ffi.lib._lock
+    os.register_at_fork(
+        before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__
+    )
 
 
 class MachineCode:

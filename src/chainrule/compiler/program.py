@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..equations import Equation, Tensor
 from ..equations.batch import FRACTION, SLOT
+from .caching import cached_property
 from .sources import Source
 
 

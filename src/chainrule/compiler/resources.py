@@ -14,17 +14,17 @@ from pathlib import Path
 
 MAX_THREADS = 256
 _limit = ContextVar("core_limit", default=MAX_THREADS)
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def allowed_cores() -> int:
-    """The least of the affinity mask, a container's quota, and ``OMP_NUM_THREADS``.
+    """The least of the affinity mask, the cgroups' quotas, and ``OMP_NUM_THREADS``.
 
     joblib and batch systems set that variable to share a machine among their workers.
     """
     mask = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    limits = [mask, _quota(CGROUP), int(asked) if asked.isdecimal() else None]
+    limits = [mask, *_quotas(), int(asked) if asked.isdecimal() else None]
     return min([_limit.get(), *filter(None, limits)])
 
 
@@ -39,26 +39,35 @@ def cores_limited(cores: int) -> Iterator[None]:
 
 
 @cache
-def _quota(root: Path) -> int | None:
-    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, then v1
-        try:
-            quota, period = map(int, " ".join((root / name).read_text() for name in files).split())
-        except (OSError, ValueError):  # no such file, or "max"
-            continue
-        return max(1, quota // period) if quota > 0 else None
-    return None
+def _quotas() -> list[int]:
+    found = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return [max(1, quota // period) for quota, period in found if quota > 0]
 
 
 @cache
 def allowed_memory() -> float:
-    """Bytes: the machine's, or a container's limit. Windows refuses too much by itself."""
+    """Bytes: the machine's, or a cgroup's limit. Windows refuses too much by itself."""
     if sys.platform == "win32":
         return math.inf
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int((CGROUP / name).read_text()))
-    return min(limits)
+    found = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *(n for (n,) in found)])
+
+
+def _limits(controller: str, *files: str) -> Iterator[list[int]]:
+    """The numbers in these files, for this process's cgroup and each above it, since all apply.
+
+    Version 1 has a tree for each controller. Version 2 has one tree, whose controller is "".
+    """
+    own = Path()
+    with suppress(OSError):
+        for line in os.fsdecode(MEMBERSHIP.read_bytes()).splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = Path(path.lstrip("/"))
+    for group in (own, *own.parents):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            texts = [(CGROUP / controller / group / name).read_text() for name in files]
+            yield [int(word) for word in " ".join(texts).split()]
 
 
 @cache

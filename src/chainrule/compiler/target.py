@@ -47,11 +47,13 @@ class Family:
     swap_float_flags: str  # defines a function: flags = flags & keep | set; returns the old ones
     flush_denormals: int  # the flags that make tiny numbers zero, so that they cost no time
     pause: tuple[str, ...]  # an intrinsic and its arguments: "this thread is only waiting"
-    ticks: str  # an intrinsic that reads a steady counter
+    ticks: tuple[str, ...]  # likewise: one that reads a steady counter
 
 
-X86 = Family(_FLUSH_X86, 0x8040, ("llvm.x86.sse2.pause",), "llvm.readcyclecounter")
-ARM = Family(_FLUSH_ARM, 1 << 24, ("llvm.aarch64.hint", "i32 1"), "llvm.readsteadycounter")
+X86 = Family(_FLUSH_X86, 0x8040, ("llvm.x86.sse2.pause",), ("llvm.readcyclecounter",))
+# LLVM's portable counters are either 0 on AArch64, or a register that only the kernel may read.
+_ARM_TIMER = ("llvm.read_volatile_register.i64", 'metadata !{!"cntvct_el0"}')
+ARM = Family(_FLUSH_ARM, 1 << 24, ("llvm.aarch64.hint", "i32 1"), _ARM_TIMER)
 
 
 @dataclass(frozen=True)

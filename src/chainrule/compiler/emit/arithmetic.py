@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
+from .angles import reduce_exactly
 from .vectors import Vectors
 
 RELATIONS = {"greater": "ogt", "at_least": "oge", "equal": "oeq"}
@@ -26,9 +27,14 @@ class _Precision(NamedTuple):
     log_terms: int
     sine_terms: int
     erf_terms: int
+    small_erf_terms: int
+    largest_angle: float  # up to which the multiples of the parts of π are exact
 
 
-_PRECISIONS = {32: _Precision(23, 127, 7, 5, 7, 9), 64: _Precision(52, 1023, 13, 11, 11, 22)}
+_PRECISIONS = {
+    32: _Precision(23, 127, 7, 5, 7, 9, 6, 2.0**14),
+    64: _Precision(52, 1023, 13, 11, 11, 22, 12, 2.0**26),
+}
 # Constants in parts whose multiples are exact, so that subtracting them loses nothing.
 _LN2 = {32: (0.693359375, -2.12194440e-4), 64: (0.6931471803691238, 1.9082149292705877e-10)}
 _PI = {
@@ -64,29 +70,44 @@ def _reduce(v: Vectors, x: str, period: Sequence[float], shift: float = 0.0) -> 
     return x, v.as_ints(rounded)
 
 
-def _exp_parts(v: Vectors, x: str) -> tuple[str, str]:
-    """``exp(x) = scale · (1 + excess)``. At the ends of its range ``scale`` is 0 or infinite."""
+def _exp_parts(v: Vectors, x: str, reach: int = 0) -> tuple[str, str]:
+    """``exp(x) = 2^k · (1 + excess)``, with ``k`` held to ``reach`` past the ends of the range."""
     p = _PRECISIONS[v.bits]
-    low, high = -p.bias * math.log(2), (p.bias + 1) * math.log(2)
+    low, high = -(p.bias + reach) * math.log(2), (p.bias + 1 + reach) * math.log(2)
     x = v.select(v.compare("olt", x, low), low, x)
     x = v.select(v.compare("ogt", x, high), high, x)
     rest, k = _reduce(v, x, _LN2[v.bits])
     series = _polynomial(v, rest, [1 / math.factorial(n + 1) for n in range(p.exp_terms)])
-    scale = v.as_floats(v.int_op("shl", v.int_op("add", k, p.bias), p.mantissa))
-    return scale, v.op("fmul", rest, series)
+    return k, v.op("fmul", rest, series)
+
+
+def _two_to_the(v: Vectors, k: str) -> str:
+    """0 or infinite at the ends of the range."""
+    p = _PRECISIONS[v.bits]
+    return v.as_floats(v.int_op("shl", v.int_op("add", k, p.bias), p.mantissa))
+
+
+def _quick_exp(v: Vectors, x: str) -> str:
+    """It overflows a little early, at 0.7 of the largest number."""
+    k, excess = _exp_parts(v, x)
+    return v.op("fmul", _two_to_the(v, k), v.op("fadd", excess, 1.0))
 
 
 def exp(v: Vectors, x: str) -> str:
-    scale, excess = _exp_parts(v, x)
-    return v.op("fmul", scale, v.op("fadd", excess, 1.0))
+    k, excess = _exp_parts(v, x, reach=64)
+    half = v.int_op("ashr", k, 1)  # 2^k may overflow where the result does not
+    scale = _two_to_the(v, half)
+    part = v.call("fmuladd", scale, excess, scale)
+    return v.op("fmul", part, _two_to_the(v, v.int_op("sub", k, half)))
 
 
 def sigmoid(v: Vectors, x: str) -> str:
-    return v.op("fdiv", 1.0, v.op("fadd", exp(v, v.negate(x)), 1.0))
+    return v.op("fdiv", 1.0, v.op("fadd", _quick_exp(v, v.negate(x)), 1.0))
 
 
 def tanh(v: Vectors, x: str) -> str:
-    scale, excess = _exp_parts(v, v.op("fmul", v.call("fabs", x), -2.0))
+    k, excess = _exp_parts(v, v.op("fmul", v.call("fabs", x), -2.0))
+    scale = _two_to_the(v, k)
     below_one = v.call("fmuladd", scale, excess, v.op("fsub", scale, 1.0))  # exp(−2|x|) − 1
     return v.call("copysign", v.op("fdiv", below_one, v.op("fadd", below_one, 2.0)), x)
 
@@ -113,7 +134,7 @@ def log(v: Vectors, x: str) -> str:
 
 
 def softplus(v: Vectors, x: str) -> str:
-    small = exp(v, v.negate(v.call("fabs", x)))
+    small = _quick_exp(v, v.negate(v.call("fabs", x)))
     terms = 8 * _PRECISIONS[v.bits].log_terms // 5  # the series runs out to 2 here, not to √2
     return v.op("fadd", relu(v, x), _log_near_one(v, small, terms))
 
@@ -137,26 +158,32 @@ def erf(v: Vectors, x: str) -> str:
     series = _polynomial(
         v, v.call("fmuladd", t, 3.2, -0.6), _erf_series(_PRECISIONS[v.bits].erf_terms)
     )
-    tail = v.op("fmul", v.op("fmul", series, t), exp(v, v.negate(v.op("fmul", x, x))))
-    return v.call("copysign", v.op("fsub", 1.0, tail), x)
+    square = v.op("fmul", x, x)
+    tail = v.op("fmul", v.op("fmul", series, t), _quick_exp(v, v.negate(square)))
+    # Near 0, taking the tail from 1 would cancel every digit.
+    terms = range(_PRECISIONS[v.bits].small_erf_terms)
+    taylor = [(-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in terms]
+    small = v.op("fmul", x, _polynomial(v, square, taylor))
+    return v.select(v.compare("olt", z, 0.5), small, v.call("copysign", v.op("fsub", 1.0, tail), x))
 
 
 def _sine(v: Vectors, x: str, shift: float) -> str:
     """``sin(x + shift · π)``."""
+    p = _PRECISIONS[v.bits]
     rest, k = _reduce(v, x, _PI[v.bits], shift)
-    terms = range(_PRECISIONS[v.bits].sine_terms)
-    series = [(-1) ** n / math.factorial(2 * n + 1) for n in terms]
-    value = v.op("fmul", rest, _polynomial(v, v.op("fmul", rest, rest), series))
-    return v.as_floats(v.int_op("xor", v.as_ints(value), v.int_op("shl", k, v.bits - 1)))
+    rest = v.as_floats(v.int_op("xor", v.as_ints(rest), v.int_op("shl", k, v.bits - 1)))
+    rest = reduce_exactly(v, x, shift, p.largest_angle, rest)
+    series = [(-1) ** n / math.factorial(2 * n + 1) for n in range(p.sine_terms)]
+    return v.op("fmul", rest, _polynomial(v, v.op("fmul", rest, rest), series))
 
 
 def power(v: Vectors, x: str, exponent: float) -> str:
-    if exponent < 0:
-        return v.op("fdiv", 1.0, power(v, x, -exponent))
-    if exponent == 0.5:
-        return v.call("sqrt", x)
+    if abs(exponent) == 0.5:
+        return v.call("sqrt", x) if exponent > 0 else v.op("fdiv", 1.0, v.call("sqrt", x))
     if not exponent.is_integer():
         return exp(v, v.op("fmul", log(v, x), exponent))
+    if exponent < 0:
+        return power(v, v.op("fdiv", 1.0, x), -exponent)
     result = x
     for bit in f"{int(exponent):b}"[1:]:
         result = v.op("fmul", result, result)

@@ -14,6 +14,7 @@ from typing import TypeAlias
 Int: TypeAlias = int | str  # a known number, or the name of an i64
 
 _FOLDS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "udiv": operator.floordiv}
+_RARELY = ', !prof !{!"branch_weights", i32 1, i32 2000}'
 
 
 class Module:
@@ -57,6 +58,12 @@ class Function:
         if instruction not in self._known:
             self._known[instruction] = self.value(instruction)
         return self._known[instruction]
+
+    def variable(self, kind: str) -> str:
+        """A place on the stack, for a value that must not take up a register."""
+        name = self._name("%v")
+        self._lines[1] += f"\n{name} = alloca {kind}, align 16"
+        return name
 
     def intrinsic(self, result: str, name: str, *args: str, flags: str = "") -> str:
         """A call of one of LLVM's own functions. Each argument is ``type value``."""
@@ -107,7 +114,12 @@ class Function:
 
     @contextmanager
     def loop(
-        self, start: Int, stop: Int, step: int = 1, carried: Sequence[tuple[str, str]] = ()
+        self,
+        start: Int,
+        stop: Int,
+        step: int = 1,
+        carried: Sequence[tuple[str, str]] = (),
+        rarely: bool = False,
     ) -> Iterator[Loop]:
         """``for counter in range(start, stop, step)``. ``carried`` is (type, first value) pairs."""
         initial = [value for _, value in carried]
@@ -115,7 +127,8 @@ class Function:
             yield Loop(start, initial)
             return
         before, body, after = self._block, self._name("loop"), self._name("after")
-        self.do(f"br i1 {self.test('slt', start, stop)}, label %{body}, label %{after}")
+        odds = _RARELY * rarely
+        self.do(f"br i1 {self.test('slt', start, stop)}, label %{body}, label %{after}{odds}")
         self._open(body)
         known, header = dict(self._known), len(self._lines)
         names = [self._name("%v") for _ in range(1 + len(carried))]
@@ -137,8 +150,7 @@ class Function:
     @contextmanager
     def when(self, condition: str, rarely: bool = False) -> Iterator[None]:
         body, after = self._name("then"), self._name("after")
-        odds = ', !prof !{!"branch_weights", i32 1, i32 2000}' if rarely else ""
-        self.do(f"br i1 {condition}, label %{body}, label %{after}{odds}")
+        self.do(f"br i1 {condition}, label %{body}, label %{after}{_RARELY * rarely}")
         self._open(body)
         known = dict(self._known)
         yield

@@ -187,7 +187,7 @@ class _Driver:
             yield
             return
         f = self.f
-        now = f.intrinsic("i64", self.plan.target.family.ticks)
+        now = f.intrinsic("i64", *self.plan.target.family.ticks)
         began = f.value(now)
         yield
         row = f.calc("mul", "%thread", len(self.numbers) + 16)

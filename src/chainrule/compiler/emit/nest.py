@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from ...equations import Var
 from ..planning.tasks import Nest
 from .builder import Function, Int
+from .carry import Carries
 from .frame import Frame
 from .tile import Tile
 
@@ -25,6 +26,8 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
         stop = f.calc("smin", f.calc("mul", last, tile), nest.split.size)
         ranges[nest.split] = f.calc("mul", first, tile), stop
     blocked = [var for var in ranges if var in nest.blocks]
+    carries = Carries(frame, nest, blocked)
+    carries.emit(0, frame.chunk, "%thread", strategy.threads)
 
     def blocks(depth: int, ranges: Ranges) -> None:
         if depth == len(blocked):
@@ -32,6 +35,7 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
             return
         var = blocked[depth]
         with f.loop(*ranges[var], nest.blocks[var]) as loop:
+            carries.emit(1 + depth, loop.counter, ranges[var][0], nest.blocks[var])
             stop = f.calc("smin", f.calc("add", loop.counter, nest.blocks[var]), ranges[var][1])
             blocks(depth + 1, {**ranges, var: (loop.counter, stop)})
 
@@ -44,6 +48,7 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
         var = kernel.space[depth]
 
         def inner(counter: Int, size: int) -> None:
+            carries.emit(1 + len(blocked) + depth, counter, ranges[var][0], nest.tile.get(var, 1))
             tiles(depth + 1, ranges, {**counters, var: counter}, {**sizes, var: size})
 
         in_tiles(f, var.size, nest.tile.get(var, 1), *ranges[var], inner)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from math import inf
+from math import inf, prod
 
 from ...equations import Index, Read, Tensor, Var
 from ..planning.loops import LINE_BYTES
-from ..planning.statements import Statement
+from ..planning.statements import SUM_BLOCK, Statement
 from ..planning.tasks import Nest
 from .arithmetic import beats
-from .builder import Int
+from .builder import Function, Int
 from .frame import Frame
 from .point import Address, Formulas, Point
 from .vectors import Vectors
+
+UNBLOCKED_PRODUCTS = 1024  # the usual products of matrices are spared the cost of blocks
 
 
 class Tile:
@@ -153,6 +155,10 @@ class Tile:
                     results.append(formulas.add_to(v, state[0], anchor.body, point) or state[0])
             return results
 
+        f, zeros = self.frame.f, [value for _, value in carried]
+        divided, passes = self._division()
+        totals = [_Total(f, v) for v in widths if divided]
+
         def run(depth: int, counters: Mapping[Var, Int], values: list[str]) -> list[str]:
             if depth == len(self.kernel.loops):
                 return step(counters, values)
@@ -162,20 +168,48 @@ class Tile:
             if var == self.nest.lane:  # innermost
                 stride, tail = self.frame.v.width, var.size % self.frame.v.width
                 start, stop = 0, var.size - tail
-            if stop != 0:
-                state = [(kind, value) for (kind, _), value in zip(carried, values, strict=True)]
-                with self.frame.f.loop(start, stop, stride, state) as loop:
-                    loop.values = run(depth + 1, {**counters, var: loop.counter}, loop.values)
-                values = loop.values
-            return step({**counters, var: stop}, values, tail) if tail else values
 
-        results = run(0, self.counters, [value for _, value in carried])[
-            len(first) - 1 :: len(first)
-        ]
+            def over(start: Int, stop: Int, values: list[str]) -> list[str]:
+                state = [(kind, value) for (kind, _), value in zip(carried, values, strict=True)]
+                with f.loop(start, stop, stride, state) as loop:
+                    loop.values = run(depth + 1, {**counters, var: loop.counter}, loop.values)
+                return loop.values
+
+            if var == divided:
+                with f.loop(start, stop, stride * passes) as block:
+                    end = f.calc("smin", f.calc("add", block.counter, stride * passes), stop)
+                    for total, value in zip(totals, over(block.counter, end, zeros), strict=True):
+                        total.add(value)
+            elif stop != 0:
+                values = over(start, stop, values)
+            if tail and var == divided:
+                rest = step({**counters, var: stop}, zeros, tail)
+                for total, value in zip(totals, rest, strict=True):
+                    total.add(value)
+            elif tail:
+                values = step({**counters, var: stop}, values, tail)
+            return values
+
+        results = run(0, self.counters, zeros)[len(first) - 1 :: len(first)]
+        results = [total.value() for total in totals] or results
         return {
             _key(point): v.lane_sum(value) if along else value
             for v, point, value in zip(widths, points, results, strict=True)
         }
+
+    def _division(self) -> tuple[Var | None, int]:
+        """The loop at which a long sum is cut into blocks, and its passes in each."""
+        passes = {var: self.nest.blocks.get(var, var.size) for var in self.kernel.loops}
+        if self.nest.lane in passes:
+            passes[self.nest.lane] = -(-self.nest.lane.size // self.frame.v.width)
+        longest = UNBLOCKED_PRODUCTS if len(self.anchor.reads) > 1 else SUM_BLOCK
+        terms = 1
+        if self.anchor.kind == "sum" and prod(passes.values()) > longest:
+            for var in reversed(passes):
+                if terms * passes[var] > SUM_BLOCK:
+                    return var, SUM_BLOCK // terms
+                terms *= passes[var]
+        return None, 0
 
     def _trimmed(self, var: Var, start: Int, stop: Int) -> tuple[Int, Int]:
         """The part of a loop in which some point of the tile reads more than padding."""
@@ -198,6 +232,24 @@ class Tile:
             )
             start, stop = f.calc("smax", start, first), f.calc("smin", stop, last)
         return start, stop
+
+
+class _Total:
+    """The sum of a long sum's blocks: in float64, and on the stack, to leave the registers free."""
+
+    def __init__(self, f: Function, v: Vectors) -> None:
+        self.v, self.wide = v, Vectors(f, "float64", v.width)
+        self.place = f.variable(self.wide.type)
+        self.wide.store(self.wide.constant(0), self.place)
+
+    def add(self, value: str) -> None:
+        v, wide = self.v, self.wide
+        value = v.cast("fpext", v.type, value, wide.type) if v.bits < 64 else value
+        wide.store(wide.op("fadd", wide.load(self.place), value), self.place)
+
+    def value(self) -> str:
+        v, total = self.v, self.wide.load(self.place)
+        return v.cast("fptrunc", self.wide.type, total, v.type) if v.bits < 64 else total
 
 
 def _challenge(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 from ...equations import Tensor
+from ..caching import cached_property
 from ..program import Program
 from ..target import Target
 from .bounds import prove_in_bounds

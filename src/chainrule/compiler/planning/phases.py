@@ -10,11 +10,11 @@ from math import prod
 from ...equations import Index, Read, Tensor
 from ...equations.indices import vars_of
 from ..program import Program
-from .statements import Statement, copy, every_element
+from .statements import SUM_BLOCK, Statement, copy, every_element
 from .strategy import Strategy
 
 MAX_LANE_SUMS = 4096  # elements of a sum that is kept a lane apart until the end
-SHORT_SUM, LONG_SUM = 24, 320  # terms
+SHORT_SUM, LONG_SUM, HUGE_SUM = 24, 320, 2**17  # terms
 
 
 class Style(Enum):
@@ -84,17 +84,23 @@ def _styled(
 
     terms = prod(var.size for var in statement.reduced) * strategy.lanes * strategy.group
     light = target.size <= MAX_LANE_SUMS and any(map(statement.reads_once, statement.reads))
-    if light or (strategy.deep and terms >= SHORT_SUM and _has_large_inputs(statement, strategy)):
+    huge = terms * strategy.chunks > HUGE_SUM
+    apart = strategy.deep and terms >= SHORT_SUM and _has_large_inputs(statement, strategy)
+    if light or huge or apart:
         # Each thread sums its own samples. A light sum stays in vectors, so that it can ride
         # along with whatever computes its terms.
         lanes = [strategy.lane] if light and strategy.lanes > 1 else []
-        shape = (strategy.threads, *target.shape, *(lane.size for lane in lanes))
+        additions = -(-strategy.chunks // strategy.threads)
+        additions *= terms // strategy.lanes if light else 1
+        carries = huge or additions > SUM_BLOCK
+        shape = (strategy.threads, 1 + carries, *target.shape, *(lane.size for lane in lanes))
         partial = Tensor(f"{target.name} (by thread)", shape)
         plan.partials.append(partial)
-        at = (Index.of(strategy.thread), *statement.at, *map(Index.of, lanes))
-        yield replace(statement, target=partial, at=at, adds=True, per_sample=light), samples
+        at = (Index.of(strategy.thread), Index(), *statement.at, *map(Index.of, lanes))
+        part = replace(statement, target=partial, at=at, adds=True, carries=carries)
+        yield replace(part, per_sample=light), samples
         everywhere = every_element(partial)
-        own = everywhere[1 : 1 + len(target.shape)]
+        own = everywhere[2 : 2 + len(target.shape)]
         yield Statement(target, own, Read(partial, everywhere), vars_of(everywhere)), Style.SHARED
     else:
         # A long sum is done in pieces that fit the cache, so it must add to its target.

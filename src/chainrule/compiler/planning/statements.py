@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from itertools import count
 from math import inf, prod
 
@@ -19,6 +18,7 @@ from ...equations.expressions import (
     walk,
 )
 from ...equations.indices import covers, is_one_to_one, vars_of
+from ..caching import cached_property
 from ..program import Program
 
 # Instructions for one vector, roughly; any other function takes one.
@@ -26,6 +26,8 @@ COSTS = {
     "divide": 6, "sqrt": 9, "power": 2, "noise": 14, "exp": 14, "log": 24, "sigmoid": 22,
     "tanh": 24, "softplus": 44, "erf": 34, "sin": 22, "cos": 22,
 }  # fmt: skip
+# Rounding errors grow with the length of a sum, so a long one is taken in blocks of so many terms.
+SUM_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Statement:
     kind: Reduction = "sum"
     rank: Index = field(default_factory=Index)  # the window position, for an argmax
     adds: bool = False  # it adds to what the target holds, which must first be cleared
+    carries: bool = False  # it adds so often that its target has two halves: see emit/carry.py
     per_sample: bool = False  # it is done for each sample apart
 
     @cached_property

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from ...equations import Equation, Tensor, needed_for
 from .cropping import crop_unread
 from .rectify_late import rectify_after_maximum
-from .winograd import use_winograd
+from .winograd import tolerant, use_winograd
 
 __all__ = ["economise"]
 
@@ -24,5 +24,6 @@ def economise(
     for equation in equations:
         for stated in equation.backward or ():
             fixed.update((equation.target, *equation.inputs, *stated.inputs))
+    allowed = tolerant(equations)  # before cropping, which can leave padding on one side
     equations = crop_unread(rectify_after_maximum(equations, fixed), fixed)
-    return use_winograd(equations, batch, learning)
+    return use_winograd(equations, allowed, batch, learning)

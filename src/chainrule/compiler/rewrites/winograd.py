@@ -4,11 +4,14 @@ Filtering is multiplying polynomials, and that is cheap between their values at 
 evaluate each patch and each filter there, multiply and sum over the channels, and interpolate a
 tile of output. Along one axis, 4 outputs of a 3-tap filter then take 6 products in place of 12;
 along two, 36 in place of 144. The transforms cost something too, so narrow layers use one axis.
+
+The price is that each output takes a rounding error from every input of its tile, even from those
+outside its window. So it is used only where that can do no harm: see ``tolerant``.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -17,7 +20,7 @@ from math import prod
 import numpy as np
 
 from ...equations import Equation, Expr, Index, Read, Shape, Sheet, Tensor, Term, is_plain, total
-from ...equations.expressions import factors
+from ...equations.expressions import Apply, factors
 
 # Small points keep rounding errors low. Infinity is always the last.
 POINTS = (0, 1, -1, 2, -2, 0.5, -0.5, 4)
@@ -38,6 +41,15 @@ class _Filtering:
     X: Tensor
     K: Tensor
     corner: Shape
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether the padding of some axis is on one side only, or lets no output look ahead."""
+        axes = zip(self.corner, self.Z.shape, self.K.shape[1:], self.X.shape, strict=False)
+        return any(
+            (start < 0) != (start + outputs + taps - 1 > inputs) or 0 < taps - 1 <= -start
+            for start, outputs, taps, inputs in axes
+        )
 
     def tiles(self, tile: Shape) -> Shape:
         """``tile`` has the outputs in a tile for each of the first axes; any other stays direct."""
@@ -63,12 +75,41 @@ class _Filtering:
         return batch * (outputs * (terms + 2) + price * (inputs + outputs)) + filters
 
 
-def use_winograd(equations: Sequence[Equation], batch: int, learning: bool) -> list[Equation]:
+def tolerant(equations: Sequence[Equation]) -> set[str]:
+    """The names of the convolutions in which neighbouring outputs may share rounding errors.
+
+    One-sided padding promises that an output owes nothing to what comes later. And data that no
+    weight has scaled may hold a value so large that its rounding error swamps the others.
+    """
+    names = set()
+    unscaled = {tensor for e in equations for tensor in e.inputs if tensor.batched and tensor.shape}
+    unscaled -= {equation.target for equation in equations}
+    for equation in equations:
+        found = [match for term in equation.terms if (match := _match(equation, term))]
+        if found and not any(match.is_one_sided or match.X in unscaled for match in found):
+            names.add(equation.target.name)
+        if equation.target.batched and any(_passes_on(t.body, unscaled) for t in equation.terms):
+            unscaled.add(equation.target)
+    return names
+
+
+def _passes_on(expr: Expr, unscaled: Collection[Tensor]) -> bool:
+    """Whether one of these tensors reaches the result without being multiplied by a weight."""
+    if not isinstance(expr, Apply):
+        return isinstance(expr, Read) and expr.tensor in unscaled
+    tensors = (factor.tensor for factor in factors(expr) if isinstance(factor, Read))
+    weighted = any(not tensor.batched and tensor.table is None for tensor in tensors)
+    return not weighted and any(_passes_on(arg, unscaled) for arg in expr.args)
+
+
+def use_winograd(
+    equations: Sequence[Equation], allowed: Collection[str], batch: int, learning: bool
+) -> list[Equation]:
     sheet = Sheet()
     for equation in equations:
         terms = []
         for term in equation.terms:
-            found = _match(equation, term)
+            found = _match(equation, term) if equation.target.name in allowed else None
             costs = {t: found.cost(t, batch, learning) for t in found.options()} if found else {}
             if found and costs and min(costs.values()) < WORTH_IT * batch * term.multiply_adds:
                 tiled = _transformed(sheet, found, min(costs, key=costs.__getitem__))
