@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.networks import random_case
 from support.programs import training_plan
-from support.truth import evaluated_gradients, relative_error
+from support.truth import assert_gradients_agree, evaluated_gradients, relative_error
 
 import chainrule as cr
 from chainrule.compiler import executable, planning
@@ -42,14 +42,42 @@ def test_the_proof_is_exact_to_one_element():
         prove_in_bounds(plan.stages, replace(plan.memory, places=places), plan.strategy)
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_the_buffers_of_a_task_never_overlap(seed):
-    plan = plan_of(seed)
-    for task in plan.tasks:
-        buffers = {b for b in task.reads + task.writes if "(by thread)" not in b.name}
-        for a, b in combinations(map(plan.memory.places.get, buffers), 2):
-            apart = a.offset + a.size <= b.offset or b.offset + b.size <= a.offset
-            assert a.region != b.region or apart
+def in_use_together(plan):
+    """Pairs of buffers that hold values at once, found by going through the tasks of two steps."""
+    groups = []  # what runs between two moments at which a buffer's space may change hands
+    for stage in sorted(plan.stages, key=lambda stage: not stage.prepares):
+        groups += [(stage, [t]) for t in stage.tasks] if stage.private else [(stage, stage.tasks)]
+    spans = {}
+    for moment, (stage, tasks) in enumerate(groups):
+        # Threads and chunks are at different tasks of a stage, and all see the shared region.
+        whole = [n for n, (other, _) in enumerate(groups) if other is stage]
+        for buffer in (b for task in tasks for b in task.reads + task.writes):
+            local = plan.memory.places[buffer].region == "local"
+            spans.setdefault(buffer, []).extend([moment] if local else whole)
+    for buffer in set(plan.buffers.values()) & set(spans):
+        spans[buffer].append(len(groups))  # the records are read when the step is over
+    for a, b in combinations(spans, 2):
+        if min(spans[a]) <= max(spans[b]) and min(spans[b]) <= max(spans[a]):
+            yield a, b
+
+
+def overlap(plan, a, b):
+    def runs(buffer):
+        place, stride = plan.memory.places[buffer], plan.memory.thread_stride
+        threads = plan.strategy.threads if "(by thread)" in buffer.name else 1
+        size = place.size - (threads - 1) * stride
+        return [(place.offset + n * stride, size) for n in range(threads)]
+
+    same_region = plan.memory.places[a].region == plan.memory.places[b].region
+    return same_region and any(i < j + n and j < i + m for i, m in runs(a) for j, n in runs(b))
+
+
+def test_buffers_share_space_but_never_while_both_are_in_use():
+    sharing = 0
+    for plan in map(plan_of, range(10)):
+        assert not [pair for pair in in_use_together(plan) if overlap(plan, *pair)]
+        sharing += any(overlap(plan, *pair) for pair in combinations(plan.memory.places, 2))
+    assert sharing >= 8
 
 
 def test_bias_activation_and_pooling_are_fused_into_the_convolution():
@@ -59,14 +87,34 @@ def test_bias_activation_and_pooling_are_fused_into_the_convolution():
     assert "Z1" not in {buffer.name for buffer in plan.memory.places}
 
 
-@pytest.mark.parametrize("seed", range(500, 530))
-def test_with_tiny_caches_small_networks_are_blocked_like_large_ones(seed, monkeypatch):
-    monkeypatch.setattr(
-        executable, "target", lambda: replace(target(), l1_bytes=512, l2_bytes=4096)
-    )
+def checked_with_tiny_caches(net, x, y, threads, l2_bytes, monkeypatch):
+    """The nests that were run, once their gradients are found right."""
+    plans, tiny = [], replace(target(), l1_bytes=l2_bytes // 8, l2_bytes=l2_bytes)
+
+    def make_plan(*arguments):
+        plans.append(planning.make_plan(*arguments))
+        return plans[-1]
+
+    monkeypatch.setattr(executable, "make_plan", make_plan)
+    monkeypatch.setattr(executable, "target", lambda: tiny)
+    _, found = net.gradients(x, y, threads=threads)
+    assert_gradients_agree(found, evaluated_gradients(net, x, y)[1], net.dtype)
+    return [task for plan in plans for task in plan.tasks if isinstance(task, Nest)]
+
+
+@pytest.mark.parametrize("seed", range(500, 515))
+def test_plans_for_tiny_caches_are_right(seed, monkeypatch):
     case = random_case(seed, "float64", batch=(5, 70, 400)[seed % 3])
-    _, found = case.net.gradients(case.x, case.y, threads=1 + seed % 4)
-    assert relative_error(found, evaluated_gradients(case.net, case.x, case.y)[1]) < 1e-12
+    assert checked_with_tiny_caches(case.net, case.x, case.y, 1 + seed % 4, 4096, monkeypatch)
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(400, 1), (397, 2), (611, 3)])
+def test_products_too_large_for_the_cache_are_cut_into_blocks(batch, threads, monkeypatch):
+    net = cr.Network([cr.Dense(70), cr.Tanh(), cr.Dense(90)], 50, "mse", dtype="float64")
+    x, y = (np.random.default_rng(0).normal(size=(batch, width)) for width in (50, 90))
+    nests = checked_with_tiny_caches(net, x, y, threads, 32_768, monkeypatch)
+    assert any(set(nest.blocks) & set(nest.kernel.space) for nest in nests)
+    assert any(set(nest.blocks) & set(nest.kernel.loops) for nest in nests)
 
 
 @pytest.mark.parametrize("between", [cr.ReLU(), cr.Dropout(0.4), cr.MaxPool2D(2), cr.LeakyReLU()])

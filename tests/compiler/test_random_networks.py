@@ -3,13 +3,20 @@
 The seeds take turns at each precision, instruction set and number of threads.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from support.networks import random_case
-from support.programs import training_plan
-from support.truth import TOLERANCE, evaluated_gradients, evaluated_output, relative_error
+from support.programs import training_plan, uses_winograd
+from support.truth import (
+    TOLERANCE,
+    assert_gradients_agree,
+    evaluated_gradients,
+    evaluated_output,
+    relative_error,
+    slope_along,
+)
 
 import chainrule as cr
 from chainrule.compiler import executable
@@ -18,12 +25,13 @@ from chainrule.compiler.jit import assemble
 from chainrule.compiler.target import TARGET_VARIABLE, can_run, target
 
 TARGETS = ["native", *(name for name in ("avx2", "sse2") if can_run(target(name)))]
+WIDE = [*range(210, 240), *range(1078, 1090)]
 
 
 @pytest.fixture
 def case(seed, monkeypatch):
     monkeypatch.setenv(TARGET_VARIABLE, TARGETS[seed // 2 % len(TARGETS)])
-    return random_case(seed, ("float32", "float64")[seed % 2])
+    return random_case(seed, ("float32", "float64")[seed % 2], wide=seed in WIDE)
 
 
 def threads(seed):
@@ -41,7 +49,41 @@ def test_gradients(case, seed):
     loss, gradients = case.net.gradients(case.x, case.y, threads=threads(seed))
     true_loss, true_gradients = evaluated_gradients(case.net, case.x, case.y)
     assert loss == pytest.approx(true_loss, rel=TOLERANCE[case.net.dtype])
-    assert relative_error(gradients, true_gradients) < TOLERANCE[case.net.dtype]
+    assert_gradients_agree(gradients, true_gradients, case.net.dtype)
+
+
+def test_the_wide_networks_reach_winograd():
+    cases = {seed: random_case(seed, wide=True) for seed in WIDE}
+    assert sum(uses_winograd(c.net, len(c.x), seed < 1000) for seed, c in cases.items()) >= 36
+
+
+def test_an_error_in_a_small_gradient_is_not_lost_beside_a_large_one():
+    true = {"W": np.array([1e3, 2.0]), "b": np.array([1e-4])}
+    with pytest.raises(AssertionError):
+        assert_gradients_agree(true | {"b": 1.01 * true["b"]}, true, "float32")
+
+
+@dataclass(frozen=True)
+class Tied(cr.Layer):
+    """Encodes with a matrix, twice, and decodes with its transpose."""
+
+    def forward(self, x, scope):
+        (n,), W = x.shape, scope.weights("W", (5, *x.shape))
+        for _ in range(2):
+            z = scope.define("Z", 5, lambda o, x=x: cr.total(n, lambda i: W[o, i] * x[i]))
+            x = scope.define("A", n, lambda i, z=z: cr.total(5, lambda o: W[o, i] * cr.tanh(z[o])))
+        return x
+
+
+@pytest.mark.parametrize(("batch", "threads"), [(1, 1), (40, 1), (300, 2)])
+def test_a_tied_weight_gets_the_gradient_of_every_use(batch, threads):
+    net, rng = cr.Network([Tied()], 7, "mse", dtype="float64"), np.random.default_rng(0)
+    x, y = rng.normal(size=(2, batch, 7))
+    slopes = [slope_along(net, x, y, "W1", one.reshape(5, 7)) for one in np.eye(35)]
+    gradient, start = net.gradients(x, y, threads=threads)[1]["W1"], net.parameters["W1"]
+    assert relative_error(gradient.ravel(), slopes) < 1e-7
+    net.fit(x, y, batch_size=batch, optimizer=cr.SGD(0.5), threads=threads)
+    assert relative_error(start - net.parameters["W1"], 0.5 * gradient) < 1e-12
 
 
 @pytest.mark.parametrize("seed", seeds(1000, 1090))
@@ -89,5 +131,5 @@ def test_plans_for_other_processors_are_right_on_this_one(seed, monkeypatch):
     case = random_case(seed, ("float32", "float64")[seed % 2])
     net, tolerance = case.net, TOLERANCE[case.net.dtype]
     _, gradients = net.gradients(case.x, case.y, threads=(1, 2, 4, 8, 16)[seed % 5])
-    assert relative_error(gradients, evaluated_gradients(net, case.x, case.y)[1]) < tolerance
+    assert_gradients_agree(gradients, evaluated_gradients(net, case.x, case.y)[1], net.dtype)
     assert relative_error(net.predict(case.x), evaluated_output(net, case.x)) < tolerance

@@ -64,11 +64,19 @@ def flat_layer(rng, shape):
     return cr.Residual([cr.Dense(5), cr.Tanh(), cr.Dense(shape[0])])
 
 
-def random_case(seed, dtype="float32", batch=None):
+def wide_convolutions(rng, axes):
+    """With channels enough for Winograd's method to pay in the second."""
+    Conv, size = (cr.Conv1D, cr.Conv2D)[axes - 1], pick(rng, [3, 3, 4, 5])
+    padding = pick(rng, ["valid", "same", "same", 1])
+    return Conv(pick(rng, [19, 24, 32]), 1), Conv(pick(rng, [17, 24, 32]), size, padding=padding)
+
+
+def random_case(seed, dtype="float32", batch=None, wide=False):
     rng = np.random.default_rng(seed)
-    batch = batch or pick(rng, BATCHES)
-    axes = pick(rng, [0, 1, 2, 2, 2])
-    extent = [int(n) for n in rng.integers(3, 13, axes)]
+    batch = batch or pick(rng, [16, 17, 24, 33] if wide else BATCHES)
+    axes = pick(rng, [1, 1, 2] if wide else [0, 1, 2, 2, 2])
+    extent = [int(n) for n in rng.integers(*((6, 10) if wide else (3, 13)), axes)]
+    extent = [4 * extent[0]] if wide and axes == 1 else extent
     input_shape = shape = (*extent, pick(rng, [1, 2, 3, 8] if axes else [1, 2, 9, 30]))
     layers = []
 
@@ -94,7 +102,10 @@ def random_case(seed, dtype="float32", batch=None):
     if rng.random() < 0.2:
         add(cr.Rescale(0.5, 0.1))
     if axes:
-        for _ in range(rng.integers(1, 4)):
+        for layer in wide_convolutions(rng, axes) if wide else ():
+            add(layer)
+            add_followers()
+        for _ in range(rng.integers(2) if wide else rng.integers(1, 4)):
             add(sliding_layer(rng, shape))
             add_followers()
         add(pick(rng, [cr.Flatten(), cr.Flatten(), cr.GlobalAvgPool(), cr.Reshape((-1,))]))

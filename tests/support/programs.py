@@ -3,10 +3,11 @@
 import numpy as np
 
 import chainrule as cr
-from chainrule.compiler import Program, Source, Store, Workspace, compile_program
+from chainrule.compiler import Program, Source, Store, Workspace, compile_program, economise
 from chainrule.compiler.planning import make_plan
 from chainrule.compiler.target import target
 from chainrule.network import programs
+from chainrule.network.graph import Objective
 from chainrule.network.samples import as_samples
 
 
@@ -18,15 +19,25 @@ def training_plan(net, x, y, batch, threads=1, processor=None):
     return make_plan(program, batch, threads, threads, processor or target())
 
 
+def uses_winograd(net, batch, training):
+    graph = net.architecture.graph(Objective(), training)
+    equations = economise(graph.equations, [graph.output], batch, training)
+    return any(equation.target.name.startswith("products for") for equation in equations)
+
+
 def run_compiled(equations, x, samples, dtype, weights=None):
     """The last equation's tensor, for each of the ``samples`` of ``x``."""
+    return compiled_results(equations, [equations[-1].target], x, samples, dtype, weights)[0]
+
+
+def compiled_results(equations, results, x, samples, dtype, weights=None, threads=1):
     weights, samples = weights or {}, np.ascontiguousarray(samples, dtype)
-    store, results = Store(tuple(weights), dtype), (equations[-1].target,)
+    store = Store(tuple(weights), dtype)
     for tensor, values in weights.items():
         store[tensor.name][...] = values
     sources = (Source(x, dtype),)
-    program = Program(tuple(equations), dtype, sources, (store.tensors,), results=results)
-    workspace = Workspace(compile_program(program, len(samples), 1), [store])
-    (result,) = workspace.feed([samples], len(samples))
+    program = Program(tuple(equations), dtype, sources, (store.tensors,), results=tuple(results))
+    workspace = Workspace(compile_program(program, len(samples), threads), [store])
+    delivered = iter(workspace.feed([samples], len(samples)))
     workspace.run(0, 1)
-    return result
+    return [next(delivered) if tensor.batched else workspace.result(tensor) for tensor in results]

@@ -10,6 +10,7 @@ from chainrule.network.reference import evaluate_batch
 from chainrule.network.samples import as_inputs, as_samples
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
+EACH_TENSOR = {"float32": 3e-3, "float64": 1e-10}  # a small gradient is what is left of large terms
 
 
 def evaluated_gradients(net, x, y):
@@ -48,15 +49,32 @@ def slope_along(net, x, y, name, direction, step=1e-6):
 
 
 def relative_error(actual, expected):
-    """The largest error over the largest true value. Dictionaries count as one long vector."""
+    """The largest error over the largest true value. In a dictionary, that of the worst tensor.
+
+    A tensor that is truly zero, as the gradient of a bias before batch norm is, has no size of its
+    own, and is measured beside the largest.
+    """
     if isinstance(expected, dict):
         assert actual.keys() == expected.keys()
         assert all(actual[name].shape == expected[name].shape for name in expected)
-        actual, expected = (
-            np.concatenate([v[name].ravel() for name in expected]) for v in (actual, expected)
+        sizes = {name: np.abs(true).max() for name, true in expected.items()}
+        largest = max(*sizes.values(), 1e-300)
+        return np.max(
+            [
+                np.abs(actual[name] - expected[name]).max()
+                / (size if size > 1e-12 * largest else largest)
+                for name, size in sizes.items()
+            ]
         )
     assert np.shape(actual) == np.shape(expected)
     return np.abs(np.subtract(actual, expected)).max() / max(np.abs(expected).max(), 1e-300)
+
+
+def assert_gradients_agree(actual, expected, dtype):
+    """Closely beside the largest of all, and each tensor beside its own size."""
+    assert relative_error(actual, expected) < EACH_TENSOR[dtype]
+    pooled = (np.concatenate([v[name].ravel() for name in expected]) for v in (actual, expected))
+    assert relative_error(*pooled) < TOLERANCE[dtype]
 
 
 @dataclass(frozen=True)
