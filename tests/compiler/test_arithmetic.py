@@ -9,7 +9,7 @@ import chainrule as cr
 from chainrule.equations import Sheet, Tensor, evaluate
 from chainrule.equations.functions import noise
 
-pytestmark = pytest.mark.platform
+pytestmark = pytest.mark.processor
 
 FUNCTIONS = {
     "exp": (cr.exp, np.exp),

@@ -7,7 +7,6 @@ from support.truth import evaluated_gradients, relative_error
 
 import chainrule as cr
 
-
 pytestmark = pytest.mark.processor
 
 

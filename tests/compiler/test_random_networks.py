@@ -41,7 +41,7 @@ def threads(seed):
 def seeds(*bounds):
     """The first ten, which take in each precision and number of threads, run on every platform."""
     every = range(*bounds)
-    return [*(pytest.param(seed, marks=pytest.mark.platform) for seed in every[:10]), *every[10:]]
+    return [*(pytest.param(seed, marks=pytest.mark.processor) for seed in every[:10]), *every[10:]]
 
 
 @pytest.mark.parametrize("seed", seeds(240))

@@ -42,12 +42,14 @@ def trained(seed=0, threads=2):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.processor
 def test_the_same_seed_and_threads_give_the_same_bits(threads):
     assert trained(0, threads).tobytes() == trained(0, threads).tobytes()
     assert trained(1, threads).tobytes() != trained(0, threads).tobytes()
 
 
 @pytest.mark.posix
+@pytest.mark.processor
 def test_fit_fork_fit():
     expected = trained()
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -88,6 +90,7 @@ def test_a_child_that_is_forked_while_another_thread_compiles_can_compile(where,
             llvm.ffi.unregister_lock_callback(*hooks)
 
 
+@pytest.mark.processor
 def test_calls_from_many_threads_at_once():
     net = network()
     expected = net.predict(X)
@@ -110,6 +113,7 @@ def test_ctrl_c_ends_a_run_that_would_never_end_with_usable_weights(threads):
     assert net.evaluate(X, Y)["loss"] < before
 
 
+@pytest.mark.processor
 def test_denormals_are_flushed_inside_and_the_callers_flags_are_kept():
     net, tiny = cr.Network([cr.Rescale(1e-10)], 1), np.float32(1e-30)
     assert net.predict([[tiny]]).item() == 0
@@ -197,6 +201,7 @@ def test_the_least_limit_of_its_cgroups_limits_the_memory(membership, files, cgr
     assert resources.allowed_memory() == 5000
 
 
+@pytest.mark.processor
 def test_a_profile_times_every_task_and_leaves_the_weights_alone():
     net = cr.Network(
         [cr.Flatten(), cr.Dense(32), cr.ReLU(), cr.Dense(3), cr.Softmax()], X.shape[1:]
