@@ -3,33 +3,30 @@
 from __future__ import annotations
 
 import gc
-import os
 import signal
-import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from ..network import Diverged
 from .arguments import parser
-from .printing import tell
+from .printing import tell, write_utf8
 
 INTERRUPTED = 130
 MISTAKES = (ValueError, OSError, ImportError, MemoryError, Diverged)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    write_utf8()
     arguments = parser().parse_args(argv)
     if argv is None:  # the process is ours
         _tune_process()
     try:
         command = getattr(import_module(f".{arguments.module}", __name__), arguments.command)
         status: int = command(arguments) or 0
-        sys.stdout.flush()
     except KeyboardInterrupt as stop:
         tell(str(stop) or "Stopped.")
         return INTERRUPTED
-    except BrokenPipeError:  # as after `| head`; Python would complain again as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`
         return 1
     except MISTAKES as error:
         tell(f"chainrule: error: {' '.join(_cause(error).split(chr(10)))}")

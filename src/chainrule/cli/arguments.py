@@ -51,6 +51,9 @@ def parser() -> ArgumentParser:
 
     evaluate = command("using", "evaluate", "score a model on labelled data", "model", "data")
     _result_options(evaluate)
+    evaluate.add_argument(
+        "--include-trained", action="store_true", help="score even samples that were trained on"
+    )
 
     explain = command("looking", "explain", "work out one sample's gradients", "model", "data")
     explain.add_argument("--sample", type=int, default=0, metavar="N", help="counted from 0")
@@ -85,6 +88,8 @@ def _train_options(train: ArgumentParser) -> None:
     add("--task", choices=["classification", "regression"], help="default: by the target")
     add("--test", metavar="DATA", help="score on this, and hold nothing out")
     add("--test-share", type=float, default=0.2, metavar="X", help="to hold out (default: 0.2)")
+    add("--split", choices=["random", "time"], help="which samples to hold out (default: the "
+        "latest, if the rows are in the order of a date)")  # fmt: skip
     add("--group", metavar="COLUMN", help="keep rows that share this value on one side of a split")
     for name, purpose in [
         ("ignore", "leave it out"),

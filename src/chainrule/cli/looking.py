@@ -11,6 +11,7 @@ import numpy as np
 from ..data.reading import suggestion
 from ..facade import Network
 from ..model import Model
+from ..model.leaks import leak_warning
 from ..model.scores import verdict
 from ..network.files import atomic_write
 from ..nn.checks import whole
@@ -57,7 +58,8 @@ def summary(arguments: Namespace) -> None:
     network = _network(found)
     show(found.summary())
     if isinstance(found, Model) and found.scores:
-        show("\n".join(["", *verdict(found.scores, found.target, "held-out samples")]))
+        lines = verdict(found.scores, found.target, "held-out samples")
+        show("\n".join(["", *lines, *leak_warning(found.record.leaks)]))
     if arguments.equations:
         show(f"\n{network.equations()}")
     if arguments.profile:

@@ -56,13 +56,13 @@ def new_name(stem: str, suffix: str) -> Iterator[str]:
             claim.unlink(missing_ok=True)
 
 
-def newest_name(stem: str, suffix: str) -> str | None:
-    """Of the files that ``new_name`` has given."""
+def earlier_names(stem: str, suffix: str) -> list[str]:
+    """The files that ``new_name`` may have given, newest first."""
     pattern = re.compile(rf"{re.escape(stem)}(-\d+)?{re.escape(suffix)}")
-    name = max(filter(pattern.fullmatch, os.listdir()), key=os.path.getmtime, default=None)
-    if name:  # a run that was killed leaves its claim, and the file itself now holds the name
+    names = sorted(filter(pattern.fullmatch, os.listdir()), key=os.path.getmtime, reverse=True)
+    for name in names:  # a run that was killed leaves its claim; the file now holds the name
         _claim(name).unlink(missing_ok=True)
-    return name
+    return names
 
 
 def _claim(name: str) -> Path:

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 from ..data import Images
 from ..model import Model
-from ..model.findings import findings
-from ..model.model import is_onnx
+from ..model.findings import findings, not_scored
+from ..model.model import is_onnx, scores_of
 from ..model.predictions import csv_pieces
 from ..model.preparing import Part, tell_notes
+from ..model.scores import decision_rule
+from ..model.targets import Classes
 from ..network.files import atomic_write
 from .opening import model_and_data, open_model
 from .paths import check_outputs
-from .printing import show, show_json, tell
+from .printing import show, show_bytes, show_json, tell
 
 
 def predict(arguments: Namespace) -> None:
@@ -24,7 +25,7 @@ def predict(arguments: Namespace) -> None:
     tell_notes(source, tell)
     pieces = csv_pieces(model.target, answers, source.files if isinstance(source, Images) else None)
     if arguments.out is None:
-        sys.stdout.buffer.writelines(pieces)
+        show_bytes(pieces)
     else:
         atomic_write(arguments.out, b"".join(pieces))
         tell(f"Wrote {len(answers):,} predictions to {arguments.out}")
@@ -34,19 +35,21 @@ def evaluate(arguments: Namespace) -> None:
     check_outputs([arguments.report], [arguments.model, arguments.data])
     model, source = model_and_data(arguments)
     part = Part.of(source, model.inputs, model.target, tell)
-    outcome, familiar = model.outcome(part), model.was_trained_on(part)
+    scored = part if arguments.include_trained else model.unseen(part)
+    outcome, flattery = model.outcome(scored) if len(scored.rows) else None, model.flattery(scored)
     if arguments.report:
         from ..model.report import write_report
 
-        write_report(arguments.report, model, part, outcome, held_out=False)
+        write_report(arguments.report, model, scored, outcome, held_out=False, whole=part)
         tell(f"Wrote {arguments.report}")
+    familiar = not_scored(scored.trained_on) + flattery
     if arguments.json:
         honest = {"trained_on": True, "held_out": model.scores} if familiar else {}
-        show_json({**outcome.scores(), **honest})
-    else:
+        show_json({**scores_of(scored, outcome), **honest})
+    elif outcome:
         show("\n".join(findings(outcome, "samples")))
-    if familiar:
-        (tell if arguments.json else show)(model.flattery())
+    for line in familiar + (model.own_score() if flattery or not outcome else []):
+        (tell if arguments.json else show)(line)
 
 
 def export(arguments: Namespace) -> None:
@@ -60,3 +63,5 @@ def export(arguments: Namespace) -> None:
     show(f"Wrote {arguments.file}. Its input is {network.dtype} of shape ({shape}).")
     if isinstance(found, Model):
         show(found.inputs.describe())
+        if isinstance(found.target, Classes) and found.target.threshold is not None:
+            show(f"{decision_rule(found.target)}.")

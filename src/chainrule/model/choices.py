@@ -18,6 +18,7 @@ class Choices:
     task: str | None = None
     test: Data = None
     test_share: float = 0.2
+    split: str | None = None
     group: str | None = None
     ignore: Sequence[str] = ()
     numeric: Sequence[str] = ()
@@ -37,6 +38,8 @@ class Choices:
     def __post_init__(self) -> None:
         if self.task not in (None, *TASKS):
             raise ValueError(f"task must be {' or '.join(TASKS)}, not {self.task!r}")
+        if self.split not in (None, "random", "time"):
+            raise ValueError(f"split must be random or time, not {self.split!r}")
         whole("the seed", self.seed, 0)
         for name in ("epochs", "batch_size", "size", "threads", "shift"):
             if (value := getattr(self, name)) is not None:

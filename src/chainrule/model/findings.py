@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from ..data.reading import counted
 from .scores import Outcome, verdict
 from .targets import Classes
 
@@ -13,7 +14,7 @@ SHOWN = 3
 def findings(outcome: Outcome, what: str) -> list[str]:
     lines = verdict(outcome.scores(), outcome.target, what)
     if isinstance(outcome.target, Classes) and (pairs := confusions(outcome)):
-        labels = outcome.target.labels
+        labels = outcome.named[0]
         worst = (f"{labels[a]} as {labels[b]} ({n:,})" for (a, b), n in pairs.most_common(SHOWN))
         lines.append(f"Most often mistaken: {', '.join(worst)}")
     return lines
@@ -21,7 +22,10 @@ def findings(outcome: Outcome, what: str) -> list[str]:
 
 def confusions(outcome: Outcome) -> Counter[tuple[int, int]]:
     """How often each true class was taken for each other one."""
-    wrong = (outcome.truth != outcome.predicted) & (outcome.truth >= 0)
-    return Counter(
-        zip(outcome.truth[wrong].tolist(), outcome.predicted[wrong].tolist(), strict=True)
-    )
+    truth, said = outcome.named[1], outcome.predicted
+    return Counter(zip(truth[truth != said].tolist(), said[truth != said].tolist(), strict=True))
+
+
+def not_scored(trained_on: int) -> list[str]:
+    line = f"Not scored: {counted(trained_on, 'sample')} that the model was trained on"
+    return [line] if trained_on else []

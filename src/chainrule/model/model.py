@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,12 +28,13 @@ from ..nn.layers import Dense, ReLU
 from ..nn.losses import CrossEntropy
 from .inputs import Inputs
 from .preparing import Part, encode
-from .record import Record
-from .scores import Outcome, verdict
+from .record import Curve, Record
+from .scores import Outcome, decision_rule, verdict
 from .stored import from_json, to_json
-from .targets import Classes, Quantities, Target
+from .targets import UNKNOWN, Classes, Quantities, Target
 
 ONNX_KEY = "chainrule.encoding"
+ONNX_THRESHOLD = "chainrule.threshold"
 
 
 @dataclass(eq=False, repr=False)
@@ -46,6 +48,7 @@ class Model:
     inputs: Inputs
     target: Target
     record: Record = field(default_factory=Record)
+    _scored: str = ""  # a checksum of the weights that earned the record's scores
 
     def __post_init__(self) -> None:
         target, outputs = self.target, math.prod(self.network.output_shape)
@@ -53,6 +56,20 @@ class Model:
         binary = isinstance(target, Classes) and (outputs, wanted) == (1, 2)
         if self.inputs.shape != self.network.input_shape or not (outputs == wanted or binary):
             raise ValueError("the encoding does not fit the network's input and output")
+        if self.record.scores and not self._scored:
+            self._scored = self._weights()
+
+    def _weights(self) -> str:
+        return fingerprint(list(self.network.store.arrays.values()))
+
+    def set_scores(self, scores: Mapping[str, float]) -> None:
+        """They hold for as long as the weights stay as they are now."""
+        self.record = replace(self.record, scores=Curve.all_of(scores))
+        self._scored = self._weights()
+
+    def _current_record(self) -> Record:
+        stale = self.record.scores and self._scored != self._weights()
+        return replace(self.record, scores=()) if stale else self.record
 
     @property
     def classes(self) -> Array | None:
@@ -66,8 +83,8 @@ class Model:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Measured after training, on data that was used for nothing else."""
-        return {score.name: score.values[0] for score in self.record.scores}
+        """Measured after training, on data used for nothing else. Empty once a weight changes."""
+        return {score.name: score.values[0] for score in self._current_record().scores}
 
     @property
     def history(self) -> History:
@@ -106,37 +123,58 @@ class Model:
         return answers
 
     def evaluate(
-        self, data: Data, *, report: FilePath | None = None, **reading: Any
+        self,
+        data: Data,
+        *,
+        report: FilePath | None = None,
+        include_trained: bool = False,
+        **reading: Any,
     ) -> dict[str, float]:
-        """Scores on labelled data, and if asked the page about them."""
+        """Scores on labelled data, and if asked the page about them.
+
+        Samples that were trained on are counted, as ``not_scored``, unless ``include_trained``.
+        """
         source = read(data, Reading(**reading))
         part = Part.of(source, self.inputs, self.target, lambda _: None)
         _warn_of(source)
-        outcome = self.outcome(part)
+        scored = part if include_trained else self.unseen(part)
+        outcome = self.outcome(scored) if len(scored.rows) else None
         if report is not None:
             from .report import write_report
 
-            write_report(report, self, part, outcome, held_out=False)
-        return outcome.scores()
+            write_report(report, self, scored, outcome, held_out=False, whole=part)
+        return scores_of(scored, outcome)
+
+    def unseen(self, part: Part) -> Part:
+        """Without the samples that the model was trained on."""
+        return part.without(self.record.trained.among(part.x)) if self.record.trained else part
 
     def outcome(self, part: Part) -> Outcome:
         x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]  # all of it: no copy
-        return Outcome(self.target, part.x, part.rows, part.truth[part.rows], self.answers(x))
+        scored = np.isin(np.flatnonzero(part.truth == UNKNOWN), part.rows) if part.unknown else ()
+        truth, unknown = part.truth[part.rows], tuple(compress(part.unknown, scored))
+        return Outcome(self.target, part.x, part.rows, truth, self.answers(x), unknown)
 
     def for_network(self, truth: Array) -> Array:
         """Class indices or quantities, as the targets that ``network`` trains on."""
         exclusive = isinstance(self.network.loss, CrossEntropy)
         return self.target.for_network(truth, self.network.output_shape[0], exclusive)
 
-    def was_trained_on(self, part: Part) -> bool:
-        return bool(self.scores) and self.record.seen == fingerprint(part.x)
+    def flattery(self, part: Part) -> list[str]:
+        """A warning, if samples that were trained on are among those to be scored."""
+        if self.record.trained:
+            familiar = self.unseen(part).trained_on > part.trained_on
+        else:  # a checkpoint, or a file of the first release, knows only the whole of its data
+            familiar = self.record.seen == fingerprint(part.x)
+        return ["The model was trained on this data, which flatters it"] * familiar
 
-    def flattery(self) -> str:
-        score = verdict(self.scores, self.target, "held-out samples")[0]
-        return f"The model was trained on this data, which flatters it. Its honest score: {score}"
+    def own_score(self) -> list[str]:
+        if not (scores := self.scores):
+            return []
+        return [f"Its honest score: {verdict(scores, self.target, 'held-out samples')[0]}"]
 
     def extra(self) -> dict[str, JSON]:
-        parts = {"inputs": self.inputs, "target": self.target, "record": self.record}
+        parts = {"inputs": self.inputs, "target": self.target, "record": self._current_record()}
         return {"model": {name: to_json(part) for name, part in parts.items()}}
 
     def save(self, path: FilePath) -> None:
@@ -149,7 +187,11 @@ class Model:
 
         model = self._in_own_units(self.target) if isinstance(self.target, Quantities) else self
         labels = None if self.classes is None else self.classes.tolist()
-        export(model.network, path, labels, {ONNX_KEY: to_text(model.extra())})
+        metadata = {ONNX_KEY: to_text(model.extra())}
+        if isinstance(target := self.target, Classes) and target.threshold is not None:
+            rule = {"class": target.labels[target.rare], "threshold": target.threshold}
+            metadata[ONNX_THRESHOLD] = to_text(rule)
+        export(model.network, path, labels, metadata)
 
     def _in_own_units(self, target: Quantities) -> Model:
         old, count = self.network, len(target.centre)
@@ -165,7 +207,7 @@ class Model:
             values = [signs.T @ weights, bias @ signs, signs, np.zeros(count)]
         new = old.with_head(head, keep=len(old.layers))[0]
         new.parameters.update(dict(zip(list(new.parameters)[-len(values) :], values, strict=True)))
-        return replace(self, network=new, target=replace(target, standardised=False))
+        return Model(new, self.inputs, replace(target, standardised=False), self._current_record())
 
     def summary(self) -> Text:
         names = getattr(self.inputs, "columns", ())
@@ -174,6 +216,8 @@ class Model:
             f"Takes: {takes}",
             f"Predicts: {', '.join(self.target.columns) or 'the target'}, {self.target}",
         ]
+        if isinstance(self.target, Classes) and self.target.threshold is not None:
+            lines.append(decision_rule(self.target))
         if self.record.flags:
             record = self.record
             lines.append(f"Trained on: {record.samples:,} samples of {record.data}, {record.flags}")
@@ -181,6 +225,12 @@ class Model:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def scores_of(part: Part, outcome: Outcome | None) -> dict[str, float]:
+    """With a count of the samples that were trained on, if there were any."""
+    scores: dict[str, float] = outcome.scores() if outcome else {"samples": 0}
+    return scores | ({"not_scored": part.trained_on} if part.trained_on else {})
 
 
 def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model | Network:

@@ -12,14 +12,16 @@ from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_pa
 from ..data.reading import Array, counted, listed
 from ..data.sources import bad_rows
 from ..data.tables import match_levels, spelling_groups
-from ..data.tables.guessing import FEW
 from .array_inputs import ArrayInputs
 from .choices import Choices
+from .copies import Repeats, row_keys
 from .inputs import Inputs, TableInputs
+from .leaks import likely_leaks
 from .named_networks import sample_axes
 from .splitting import Splitter
 from .survey import Survey
 from .targets import Classes, Target, find_target
+from .timeline import hold_out_latest
 
 LEAST_SAMPLES = 4
 
@@ -33,16 +35,23 @@ class Part:
     truth: Array
     rows: Array
     files: list[str] | None = None
+    unknown: tuple[str, ...] = ()  # the label of each row whose class the model lacks
+    trained_on: int = 0  # samples that are not among ``rows`` for that reason
 
     @staticmethod
     def of(source: Source, inputs: Inputs, target: Target, say: Callable[[str], None]) -> Part:
         x = encode(source, inputs, target)  # first, since it names the columns of a bare table
         truth = target.read(source)
         rows = labelled_rows(source, target.known(truth))
+        unknown = target.unknown(source) if isinstance(target, Classes) else ()
         tell_notes(source, say)
-        return Part(
-            source.name, x, truth, rows, source.files if isinstance(source, Images) else None
-        )
+        files = source.files if isinstance(source, Images) else None
+        return Part(source.name, x, truth, rows, files, unknown)
+
+    def without(self, trained: Array) -> Part:
+        """``trained`` tells, for every row of the data, whether the model has learned from it."""
+        rows = self.rows[~trained[self.rows]]
+        return replace(self, rows=rows, trained_on=self.trained_on + len(self.rows) - len(rows))
 
 
 @dataclass(frozen=True)
@@ -53,6 +62,8 @@ class Prepared:
     validation: Part | None  # only if the data came with one
     test: Part
     splitter: Splitter
+    repeats: Repeats
+    leaks: tuple[str, ...]
 
 
 def encode(source: Source, inputs: Inputs, target: Target) -> Array:
@@ -78,7 +89,12 @@ def labelled_rows(source: Source, rows: Array) -> Array:
 
 
 def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepared:
-    source, parts = _sources(data, choices, say)
+    return _prepare(*_sources(data, choices, say), choices, say)
+
+
+def _prepare(
+    source: Source, parts: dict[str, Source], choices: Choices, say: Callable[[str], None]
+) -> Prepared:
     choices.check_fits(source)
     target = find_target(
         source, choices.targets, choices.task, choices.numeric, choices.categorical
@@ -91,17 +107,26 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
             f"{source.name}: {counted(len(rows), 'sample')} cannot train and test a model"
         )
 
-    groups = _groups(source, choices.group)
-    if groups is None and ("test" not in parts or isinstance(source, Table)):
-        groups = _copies(source, rows)
-    splitter = Splitter(choices.seed, truth if classes else None, groups)
-    held = rows[:0]
-    if "test" not in parts:
-        if not splitter.can_split(rows):
-            raise DataError(
-                f"{source.name}: {choices.group!r} has one value, so none can be held out"
-            )
-        rows, held = splitter.split(rows, choices.test_share)
+    def encoded(rows: Array) -> tuple[Inputs, Array, dict[str, str]]:
+        if decoded:
+            return *decoded, {}
+        inputs, left_out = _learn_inputs(source, rows, target.columns, choices)
+        return inputs, inputs.encode(source), left_out
+
+    # Which rows are alike shows only in their encoding, which is learned from the training rows.
+    # So a plain split comes first, and is made anew if there are copies or an order in time.
+    labelled, share = rows, None if "test" in parts else choices.test_share
+    plain = Splitter(choices.seed, truth if classes else None, _groups(source, choices.group))
+    rows, held = _hold_out(source, plain, labelled, share, choices)
+    inputs, x, left_out = encoded(rows)
+    repeats = Repeats.of(x, truth, labelled, inputs)
+    splitter = repeats.keep_together(plain, labelled, source.notes)
+    splitter = hold_out_latest(splitter, source, inputs, choices)
+    if splitter is not plain and share:
+        del x
+        rows, held = _hold_out(source, splitter, labelled, share, choices)
+        inputs, x, left_out = encoded(rows)
+        repeats = replace(repeats, keys=row_keys(x))
     if isinstance(target, Classes):
         target = replace(target, commonest=int(np.bincount(truth[rows]).argmax()))
     elif np.ptp(truth[rows], axis=0).any():
@@ -109,24 +134,68 @@ def prepare(data: Data, choices: Choices, say: Callable[[str], None]) -> Prepare
     else:
         raise DataError(f"{source.name}: the target is the same in all of the training samples")
 
-    inputs, left_out = (
-        (decoded[0], {}) if decoded else _learn_inputs(source, rows, target.columns, choices)
-    )
     say(f"Data: {source.name}, {_size(source, inputs)}")
     task, columns = "classification" if classes else "regression", listed(target.columns)
     say(f"Task: {task}{f' of {columns}' if columns else ''}, {target}")
     for line in _column_lines(inputs, left_out):
         say(line)
     files = source.files if isinstance(source, Images) else None
-    train = Part(source.name, decoded[1] if decoded else inputs.encode(source), truth, rows, files)
+    train = Part(source.name, x, truth, rows, files)
     tell_notes(source, say)
-    del source
     others = {name: Part.of(part, inputs, target, say) for name, part in parts.items()}
-    test = others.get("test") or replace(train, rows=held)
     if validation := others.get("validation"):
         usable = validation.truth[validation.rows] >= 0 if isinstance(target, Classes) else ...
         validation = replace(validation, rows=validation.rows[usable])
-    return Prepared(inputs, target, train, validation, test, splitter)
+        validation = _unseen(validation, train, None, repeats, say)
+        validation = validation if len(validation.rows) else None
+    test = (
+        replace(train, rows=held)
+        if share
+        else _unseen(others["test"], train, validation, repeats, say)
+    )
+    if not len(test.rows):
+        say("Note: that leaves nothing to score, so samples are held out of the training data")
+        del parts["test"]
+        again = _prepare(source, parts, choices, lambda line: None)
+        return replace(again, test=replace(again.test, trained_on=test.trained_on))
+    distinct = rows[np.unique(repeats.keys[rows], return_index=True)[1]]
+    leaks = likely_leaks(inputs, x, truth, distinct if repeats.are_copies(repeats.share) else rows)
+    return Prepared(inputs, target, train, validation, test, splitter, repeats, leaks)
+
+
+def _hold_out(
+    source: Source, splitter: Splitter, rows: Array, share: float | None, choices: Choices
+) -> tuple[Array, Array]:
+    if share is None:
+        return rows, rows[:0]
+    if splitter.can_split(rows):
+        return splitter.split(rows, share)
+    cause = "all samples are copies of one"
+    if splitter.times is not None:
+        cause = "all samples or groups begin at the same time"
+    elif choices.group:
+        cause = f"{choices.group!r} has one value, or copies of rows link all of its values"
+    raise DataError(f"{source.name}: {cause}, so none can be held out")
+
+
+def learned_keys(train: Part, validation: Part | None, repeats: Repeats) -> Array:
+    """Of the samples that have a say in the weights, as those that validate do too."""
+    keys = repeats.keys[train.rows]
+    return np.r_[keys, row_keys(validation.x)[validation.rows]] if validation else keys
+
+
+def _unseen(
+    part: Part, train: Part, validation: Part | None, repeats: Repeats, say: Callable[[str], None]
+) -> Part:
+    """Without its copies of samples that are learned from."""
+    keys = row_keys(part.x)
+    left = part.without(np.isin(keys, learned_keys(train, validation, repeats)))
+    same_data = np.array_equal(np.sort(keys), np.sort(repeats.keys))
+    if not (same_data or repeats.are_copies(left.trained_on / max(1, len(part.rows)))):
+        return part
+    count = f"{left.trained_on:,} of {counted(len(part.rows), 'sample')}"
+    say(f"Note: {part.name}: {count} are also trained on, so they are not scored")
+    return left
 
 
 def _sources(
@@ -156,21 +225,6 @@ def _groups(source: Source, column: str | None) -> Array | None:
         return None
     levels = source.levels(source.column(column))
     return levels.spread(match_levels(levels.texts, list(spelling_groups(levels))), -1)
-
-
-def _copies(source: Source, rows: Array) -> Array | None:
-    """Groups of identical samples, since a copy of a training sample is no test.
-
-    Where most samples repeat, as with a few categories, new ones will too, so there are no groups.
-    """
-    _, first, which = np.unique(source.checksums()[rows], return_index=True, return_inverse=True)
-    if not max(FEW, len(rows) // 3) < len(first) < len(rows):
-        return None
-    copies = counted(len(rows) - len(first), "exact duplicate")
-    source.notes.append(f"{copies}; each stays on the same side of a split as its original")
-    groups = np.zeros(len(source), np.int64)
-    groups[rows] = first[which]
-    return groups
 
 
 def _decode(images: Images, choices: Choices) -> tuple[Inputs, Array]:

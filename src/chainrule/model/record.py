@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..network import History
+from .seen import Seen
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Curve:
 @dataclass(frozen=True)
 class Record:
     data: str = ""  # its name
-    seen: str = ""  # a checksum of its samples, to know them again
+    seen: str = ""  # a checksum of its samples
     run: str = ""  # all that the weights depend on
     layers: str = ""
     flags: str = ""
@@ -36,6 +37,8 @@ class Record:
     rehearsed: bool = False  # the curves are of a fold, not of the final run
     best_epoch: int | None = None
     scores: tuple[Curve, ...] = ()  # one value each, on the test part
+    trained: Seen | None = None  # which samples were trained on
+    leaks: tuple[str, ...] = ()  # columns that restate the target
 
     def __post_init__(self) -> None:
         if any(len(score.values) != 1 for score in self.scores):

@@ -70,6 +70,16 @@ class Rehearsal:
         (kept, held), x = self.folds[0], self.data.train.x
         return self._fit(plan, kept, validation=(x[held], self.y[held]))[1]
 
+    def out_of_fold(self, plan: Plan) -> tuple[Array, Array]:
+        """Rows of all the folds, and the answers for each of a network that did not train on it."""
+        folds = self.data.splitter.folds(self.data.train.rows, FOLDS, FOLDS)
+        answers = [self._answers(plan, *fold) for fold in folds]
+        return np.concatenate([held for _, held in folds]), np.concatenate(answers)
+
+    def _answers(self, plan: Plan, kept: Array, held: Array) -> Array:
+        output = self._fit(plan, kept)[0].predict(self.data.train.x[held], threads=1)
+        return self.data.target.from_network(output)
+
     def _loss(self, plan: Plan, pool: Executor) -> float:
         """The folds run side by side, a thread each, once the first has compiled the code."""
         alone = self.folds[: not self._compiled]
@@ -79,10 +89,9 @@ class Rehearsal:
     def _fold_loss(self, plan: Plan, fold: tuple[Array, Array]) -> float:
         (kept, held), part, target = fold, self.data.train, self.data.target
         try:
-            network, _ = self._fit(plan, kept)
+            answers = self._answers(plan, kept, held)
         except Diverged:
             return np.inf
-        answers = target.from_network(network.predict(part.x[held], threads=1))
         return float(Outcome(target, part.x, held, part.truth[held], answers).errors.sum())
 
     def _fit(self, plan: Plan, rows: Array, **more: Any) -> tuple[Network, History]:

@@ -30,7 +30,11 @@ def parts_of(model: Model) -> dict[str, slice]:
 
 
 def by_shuffling(model: Model, outcome: Outcome) -> dict[str, float]:
-    """How much the loss rises when each part is shuffled among the samples, greatest first."""
+    """How much the error rises when each part is shuffled among the samples, greatest first.
+
+    The error is the cross-entropy, or the RMSE, which is in the target's units.
+    """
+    power = 1 if isinstance(model.target, Classes) else 0.5
     parts, rng = parts_of(model), np.random.default_rng(0)
     count = int(np.clip(WORK / len(parts) / model.network.store.flat.size, 16, 2000))
     chosen = np.resize(rng.permutation(len(outcome.rows)), count)  # few samples are used again
@@ -39,7 +43,7 @@ def by_shuffling(model: Model, outcome: Outcome) -> dict[str, float]:
         original = x[:, block].copy()
         x[:, block] = rng.permutation(original)
         spoilt = replace(outcome, truth=truth, answers=model.answers(x))
-        rises[name] = float(spoilt.errors.mean() - outcome.errors[chosen].mean())
+        rises[name] = float(spoilt.errors.mean() ** power - outcome.errors[chosen].mean() ** power)
         x[:, block] = original
     return dict(sorted(rises.items(), key=lambda item: -item[1]))
 

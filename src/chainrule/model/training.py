@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from time import perf_counter
 from typing import Any
@@ -22,13 +23,18 @@ from ..network.profile import Profile
 from ..network.ranks import Ranks
 from ..nn.optimizers import AdamW
 from .choices import Choices
-from .model import Model, load
+from .leaks import leak_warning
+from .model import Model, scores_of
 from .networks import build
 from .plan import Plan, make_plan
-from .preparing import Prepared, prepare
-from .record import Curve, Record
+from .preparing import Prepared, learned_keys, prepare
+from .record import Record
 from .rehearsal import Rehearsal
+from .saving import Saving
 from .scores import Outcome, verdict
+from .seen import Seen
+from .targets import Classes, Target
+from .threshold import best_threshold, needs_threshold
 
 Say = Callable[[str], None]
 LOG_SECONDS = 2.0
@@ -63,7 +69,9 @@ def train(
 
     choices = as_choices({"target": target, **options})
     model = Job(choices, out, resume, report, say, None if verbose else False, comm).run(data).model
-    for line in verdict(model.scores, model.target, "held-out samples"):
+    for line in verdict(model.scores, model.target, "held-out samples") + leak_warning(
+        model.record.leaks
+    ):
         say(line)
     return model
 
@@ -82,6 +90,7 @@ class Result:
     data: Prepared
     plan: Plan
     outcome: Outcome
+    out: str | None
 
     def profile(self, threads: int | None) -> Profile:
         """Of a step like this run's."""
@@ -102,6 +111,7 @@ class Job:
     say: Say
     progress: bool | None
     comm: Any
+    earlier: Sequence[str] = ()  # files to resume from in place of ``out``, newest first
 
     def run(self, given: Data) -> Result:
         ranks, choices = Ranks(self.comm), self.choices
@@ -133,33 +143,43 @@ class Job:
         name = os.path.basename(data.train.name)  # a model is passed around; its path is private
         seen = fingerprint(data.train.x)
         run = fingerprint([seen, y, rows, plan, choices.seed])
-        model.record = Record(name, seen, run, plan.layers, plan.flags(), len(rows))
-        if finished := ranks.agree(None if ranks.rank else self._finished(run)):
+        model.record = Record(
+            name, seen, run, plan.layers, plan.flags(), len(rows), leaks=data.leaks
+        )
+        saving = ranks.agree(None if ranks.rank else self._saving(model.record))
+        if finished := ranks.agree(saving.finished(run) if saving and not ranks.rank else None):
+            self.say("It has finished training already")
             model = finished
         else:
-            history = self._fit(model, plan, data.train.x, y, rows, validation)
-            rehearsed = bool(self.report and rehearsal and rehearsal.folds)
-            curves = rehearsal.curves(plan) if rehearsal and rehearsed else history
-            model.record = model.record.with_curves(curves, rehearsed)
+            with saving.stoppable() if saving else nullcontext():
+                history = self._fit(model, plan, data.train.x, y, rows, validation, saving)
+                rehearsed = bool(self.report and rehearsal and rehearsal.folds)
+                curves = rehearsal.curves(plan) if rehearsal and rehearsed else history
+                model.record = replace(
+                    model.record.with_curves(curves, rehearsed), trained=_seen(data)
+                )
+                model.target = ranks.agree(
+                    _with_threshold(model, data, plan, validation, rehearsal)
+                )
         outcome = model.outcome(data.test)
-        model.record = replace(model.record, scores=Curve.all_of(outcome.scores()))
-        if self.out is not None and not ranks.rank:
-            model.save(self.out)
+        model.set_scores(scores_of(data.test, outcome))
+        if saving and not ranks.rank:
+            saving.finish(model)
         if self.report is not None and not ranks.rank:
             from .report import write_report
 
             write_report(self.report, model, data.test, outcome, held_out=True)
-        return Result(model, data, plan, outcome)
+        return Result(model, data, plan, outcome, saving.out if saving else None)
 
-    def _finished(self, run: str) -> Model | None:
-        """The model of this very run, if it was to be resumed but had already ended."""
-        if not (self.resume and self.out is not None and os.path.exists(self.out)):
+    def _saving(self, record: Record) -> Saving | None:
+        if self.out is None:
             return None
-        found = load(self.out)
-        if isinstance(found, Model) and found.record.run == run and found.scores:
-            self.say(f"{self.out} has finished training already")
-            return found
-        return None
+        saving = Saving.choose(os.fspath(self.out), self.resume, self.earlier, record)
+        if self.resume and os.path.exists(saving.checkpoint):
+            self.say(f"Resuming {saving.checkpoint}")
+        elif self.resume:
+            self.say(f"There is no {saving.out} yet: starting afresh")
+        return saving
 
     def _fit(
         self,
@@ -169,8 +189,9 @@ class Job:
         y: Array,
         rows: Array,
         validation: tuple[Array, Array] | None,
+        saving: Saving | None,
     ) -> History:
-        watched = self.progress is None and validation and not sys.stderr.isatty()
+        watched = self.progress is None and validation and not (sys.stderr and sys.stderr.isatty())
         return model.network.fit(
             x,
             y,
@@ -185,7 +206,7 @@ class Job:
             # Where it is enough, one thread reuses the code that the rehearsal compiled.
             threads=self.choices.threads or (1 if not validation and plan.is_light else None),
             progress=self.progress,
-            checkpoint=None if self.out is None else Checkpoint(self.out, model.extra()),
+            checkpoint=Checkpoint(saving.checkpoint, model.extra()) if saving else None,
             resume=self.resume,
             comm=self.comm,
         )
@@ -201,6 +222,32 @@ def _divide(
         return data.train.rows, None
     kept, held = data.splitter.split(data.train.rows, plan.validation_share)
     return kept, (data.train.x[held], y[held])
+
+
+def _seen(data: Prepared) -> Seen:
+    keys = learned_keys(data.train, data.validation, data.repeats)
+    return Seen.of(data.train.x, data.train.rows, keys, data.repeats.chance)
+
+
+def _with_threshold(
+    model: Model,
+    data: Prepared,
+    plan: Plan,
+    validation: tuple[Array, Array] | None,
+    rehearsal: Rehearsal | None,
+) -> Target:
+    target, train = data.target, data.train
+    if not (isinstance(target, Classes) and needs_threshold(target, train.truth[train.rows])):
+        return target
+    if validation:
+        answers, y = model.answers(validation[0]), validation[1]
+        truth = y if y.ndim == 1 else y.argmax(axis=1)
+    elif rehearsal and rehearsal.folds:
+        rows, answers = rehearsal.out_of_fold(plan)
+        truth = train.truth[rows]
+    else:
+        return target
+    return replace(target, threshold=best_threshold(answers[:, target.rare], truth == target.rare))
 
 
 def _parameters(network: Network) -> int:

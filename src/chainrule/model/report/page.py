@@ -7,9 +7,11 @@ from pathlib import Path
 
 from ...network.files import atomic_write
 from ...network.files.disk import FilePath
+from ..findings import not_scored
+from ..leaks import leak_warning
 from ..model import Model
 from ..preparing import Part
-from ..scores import Outcome, accuracy_interval
+from ..scores import Headline, Outcome
 from ..targets import Classes
 from . import sections
 from .markup import Markup, scrolling, section, tag
@@ -18,28 +20,40 @@ _OFFLINE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def write_report(
-    path: FilePath, model: Model, part: Part, outcome: Outcome, held_out: bool
+    path: FilePath,
+    model: Model,
+    part: Part,
+    outcome: Outcome | None,
+    held_out: bool,
+    whole: Part | None = None,
 ) -> None:
+    """``outcome`` is of ``part``. Mistakes are sought in the ``whole``, scored or not."""
     target, data = model.target, Path(part.name).name or part.name
     title = f"Predicting {target.column} in {data}" if target.column else f"A model on {data}"
-    lead = f"Measured on {len(outcome.rows):,} samples"
+    lead = f"Measured on {len(part.rows):,} samples"
     lead += " that played no part in training or in choosing the weights." if held_out else "."
-    if isinstance(target, Classes):
+    warnings = not_scored(part.trained_on) + leak_warning(model.record.leaks)
+    if (flattery := [] if held_out else model.flattery(part)) or not outcome:
+        warnings += flattery + model.own_score()
+    details = []
+    if outcome:
+        warnings += Headline.of(outcome.scores()).doubt()
         details = (
-            sections.confusion(outcome, target.labels),
-            sections.by_class(outcome, target.labels),
+            [sections.confusion(outcome), sections.by_class(outcome)]
+            if isinstance(target, Classes)
+            else [sections.residuals(outcome)]
         )
-    familiar = not held_out and model.was_trained_on(part)
+    every = model.outcome(whole or part) if not outcome or (whole and part.trained_on) else outcome
     body = tag(
         "main",
         tag("h1", title),
         tag("p", lead, class_="lead"),
-        tag("p", model.flattery(), class_="warning") if familiar else None,
-        _cards(outcome),
+        *(tag("p", f"{warning}.", class_="warning") for warning in warnings),
+        _cards(outcome) if outcome else None,
         sections.learning(model),
-        *(details if isinstance(target, Classes) else [sections.residuals(outcome)]),
-        sections.mistakes(model, part, outcome),
-        sections.reliance(model, outcome),
+        *details,
+        sections.mistakes(model, part, every),
+        sections.reliance(model, every if sections.has_images(model) else outcome or every),
         section(
             "The model", "As chainrule summary shows it.", scrolling(tag("pre", model.summary()))
         ),
@@ -58,20 +72,29 @@ def write_report(
 
 def _cards(outcome: Outcome) -> Markup:
     scores = outcome.scores()
-    if "accuracy" in scores:
-        low, high = accuracy_interval(scores["accuracy"], scores["samples"])
-        cards = [
-            ("Accuracy", f"{scores['accuracy']:.1%}", f"95% interval: {low:.1%} to {high:.1%}"),
-            ("Baseline", f"{scores['baseline']:.1%}", "always answering the commonest class"),
-            ("Balanced accuracy", f"{scores['balanced_accuracy']:.1%}", "each class counts alike"),
-            ("Loss", f"{scores['loss']:.3g}", "cross-entropy"),
-        ]
+    top, target = Headline.of(scores), outcome.target
+    trivial = "commonest class" if isinstance(target, Classes) else "mean"
+    cards = [
+        (top.name, f"{top.value:{top.form}}", top.margin()),
+        ("Baseline", f"{top.baseline:{top.form}}", f"always answering the {trivial}"),
+    ]
+    if isinstance(target, Classes):
+        balanced = f"{scores['balanced_accuracy']:.1%}"
+        cards.append(("Balanced accuracy", balanced, "each class counts alike"))
+        if top.name == "AUC":
+            usual = f"the commonest class is {scores['baseline']:.1%}"
+            cards.append(("Accuracy", f"{scores['accuracy']:.1%}", usual))
+        elif "auc" in scores:
+            cards.append(("AUC", f"{scores['auc']:.3f}", "guessing scores 0.5"))
+        if target.threshold is None:
+            cards.append(("Loss", f"{scores['loss']:.3g}", "cross-entropy"))
+        else:
+            use = f"for {target.labels[target.rare]}, chosen on validation data"
+            cards.append(("Threshold", f"{target.threshold:.3g}", use))
     else:
-        cards = [
-            ("R²", f"{scores['r2']:.3f}", "the share of the variance that is explained"),
-            ("Baseline", f"{scores['baseline']:z.3f}", "always answering the training mean"),
-            ("Mean error", f"{scores['mae']:,.4g}", "in the target's units"),
-            ("RMSE", f"{scores['rmse']:,.4g}", "large errors count more"),
+        cards += [
+            ("Mean error", sections.amount(scores["mae"], 4), "in the target's units"),
+            ("RMSE", sections.amount(scores["rmse"], 4), "large errors count more"),
         ]
     drawn = (
         tag("div", tag("dt", name), tag("dd", tag("b", value), tag("small", note)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...data.reading import Array
+from ...data.reading import Array, listed
 from ..array_inputs import ArrayInputs
 from ..findings import confusions
 from ..model import Model
@@ -39,7 +39,8 @@ def learning(model: Model) -> Markup | None:
     return section("Learning", lead, tag("div", *panels, class_="pair")) if panels else None
 
 
-def confusion(outcome: Outcome, labels: tuple[str, ...]) -> Markup:
+def confusion(outcome: Outcome) -> Markup:
+    labels, known = outcome.named[0], outcome.answers.shape[1]
     pairs, (samples, _, hits) = confusions(outcome), outcome.by_class()
     if len(labels) > LARGEST_MATRIX:
         rows = ((labels[a], labels[b], n) for (a, b), n in pairs.most_common(RELIED_ON))
@@ -53,20 +54,22 @@ def confusion(outcome: Outcome, labels: tuple[str, ...]) -> Markup:
         style = f"--share: {0.12 + 0.5 * share**0.5:.2f}" if count else None
         return tag("td", f"{count:,}" if count else "·", class_=kind, style=style)
 
-    places = range(len(labels))
+    places = range(known)
     upright = "upright" if max(map(len, labels)) > 3 and len(labels) > 3 else None
-    names = (tag("th", tag("span", label, class_=upright), scope="col") for label in labels)
+    names = (tag("th", tag("span", label, class_=upright), scope="col") for label in labels[:known])
     body = (
         tag("tr", tag("th", labels[true], scope="row"), *(cell(true, said) for said in places))
-        for true in places
+        for true in range(len(labels))
     )
     matrix = tag("table", tag("tr", tag("td"), *names), *body, class_="matrix")
     lead = "A row for each true class, and a column for each predicted one."
+    if len(labels) > known:
+        lead += f" The model has no class {listed(labels[known:])}, so never predicts it."
     return section("Confusion matrix", lead, scrolling(matrix))
 
 
-def by_class(outcome: Outcome, labels: tuple[str, ...]) -> Markup:
-    samples, said, hits = outcome.by_class()
+def by_class(outcome: Outcome) -> Markup:
+    labels, (samples, said, hits) = outcome.named[0], outcome.by_class()
 
     def share(part: int, whole: int) -> str:
         return f"{part / whole:.1%}" if whole else "–"
@@ -106,9 +109,9 @@ def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
         name = part.files[row] if part.files else f"row {row + 1}" if model.features else ""
         name = f"{name} (sample {row})" if name else f"sample {row}"
         if isinstance(target, Classes):
-            true, said = outcome.truth[n], outcome.predicted[n]
+            (labels, truth), said = outcome.named, outcome.predicted[n]
             sure = f"{target.labels[said]} ({outcome.answers[n, said]:.0%})"
-            return name, target.labels[true] if true >= 0 else "another class", sure
+            return name, labels[truth[n]], sure
         true_text, said_text = (
             ", ".join(f"{value:,.6g}" for value in values[n, :4])
             for values in (outcome.truth, outcome.answers)
@@ -118,7 +121,7 @@ def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
     if not len(order):
         return section("The worst mistakes", "There were none.")
     lead = "Wrong labels often show up here. chainrule explain takes a sample's number."
-    if not _has_images(model):
+    if not has_images(model):
         return section(
             "The worst mistakes", lead, table(["", "true", "predicted"], map(told, order[:WORST]))
         )
@@ -131,25 +134,34 @@ def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
 
 def reliance(model: Model, outcome: Outcome) -> Markup:
     title = "What the model relies on"
-    if _has_images(model):
+    if has_images(model):
         lead = "Covering the orange areas changes the answer most. They should lie on the subject."
         return section(title, lead, tag("div", *_heat_maps(model, outcome), class_="gallery"))
-    rises = list(by_shuffling(model, outcome).items())[:RELIED_ON]
+    every = by_shuffling(model, outcome)
+    rises = list(every.items())[:RELIED_ON]
     greatest = max(rises[0][1], 1e-30)
     bars = (
         tag(
             "li",
             tag("span", name),
             tag("span", tag("i", style=f"width: {max(0, rise) / greatest:.1%}")),
-            tag("span", f"{rise:+,.3g}"),
+            tag("span", "+" * (rise >= 0) + amount(rise, 3)),
         )
         for name, rise in rises
     )
+    error = "the loss" if isinstance(model.target, Classes) else "the RMSE, in the target's units,"
     lead = (
-        "How much the loss rises when one column is shuffled among the samples. Columns that say "
+        f"How much {error} rises when one column is shuffled among the samples. Columns that say "
         "the same thing share the credit."
     )
+    if len(every) > len(rises):
+        lead += f" Of {len(every):,} columns, the {len(rises)} that matter most are shown."
     return section(title, lead, tag("ol", *bars, class_="bars"))
+
+
+def amount(value: float, digits: int) -> str:
+    """With no exponent for prices and populations."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
 def _heat_maps(model: Model, outcome: Outcome) -> list[Markup]:
@@ -168,7 +180,7 @@ def _heat_maps(model: Model, outcome: Outcome) -> list[Markup]:
     return figures
 
 
-def _has_images(model: Model) -> bool:
+def has_images(model: Model) -> bool:
     return isinstance(model.inputs, ArrayInputs) and model.inputs.is_image
 
 
