@@ -68,10 +68,6 @@ class Arrays:
     def __len__(self) -> int:
         return len(self.x)
 
-    def checksums(self) -> Array:
-        """A number for each sample, which is the same for copies."""
-        return np.fromiter((hash(sample.tobytes()) for sample in self.x), np.int64, len(self))
-
 
 def is_array_file(name: str) -> bool:
     return bool(_ARRAY_FILE.search(name))

@@ -58,18 +58,6 @@ class Images:
         """An empty label marks an image that is in no class's folder."""
         return [file.partition("/")[0] if "/" in file else "" for file in self.files]
 
-    def checksums(self) -> Array:
-        """A number for each file, which is the same for copies. Most differ by size alone."""
-        sums = -1 - np.arange(len(self), dtype=np.int64)  # for files that cannot be opened
-        for row in range(len(self)):
-            with suppress(OSError):
-                sums[row] = os.path.getsize(self.path(row))
-        _, size, counts = np.unique(sums, return_inverse=True, return_counts=True)
-        for row in np.flatnonzero(counts[size] > 1).tolist():
-            with suppress(OSError), open(self.path(row), "rb", buffering=0) as file:
-                sums[row] = hash(file.read())
-        return sums
-
     def usual_shape(self, longest: int, enlarge: bool = False) -> tuple[int, int, int]:
         """The median size, cut down to ``longest`` pixels a side; in colour if any image is."""
         from .decoding import natural_shape
