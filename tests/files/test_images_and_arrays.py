@@ -93,7 +93,7 @@ def test_hidden_entries_are_no_class_and_no_image(tmp_path):
 
 def test_train_and_test_folders_are_the_split(tmp_path):
     for name, each in (("Train", 5), ("test", 2), ("val", 1)):
-        write_stripes(tmp_path / "s" / name, each)
+        write_stripes(tmp_path / "s" / name, each, seed=each)
     data = prepared("s")
     assert [len(part.rows) for part in (data.train, data.validation, data.test)] == [10, 2, 4]
 
