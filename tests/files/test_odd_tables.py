@@ -29,6 +29,7 @@ FORMS = {
     "t.data": ["{:>9} {:>4}   {}  ".format(*line.split(",")) for line in ["x,k,y", *LINES]],
     "t.arff": [*ARFF, "", "@data", *(line.replace("no", "'no'") for line in LINES), "% end"],
     "t.tab": [line.replace(",", "\t") for line in ["x,k,y", "c,c,discrete", ",,class", *LINES]],
+    "units.csv": ["x,k,y", "(mm),kg,", *LINES, "Source: a trial"],
     "joined.csv": ["x,k,y", *LINES[:50], "x,k,y", *LINES[50:]],
 }
 
@@ -66,7 +67,7 @@ def test_a_few_bad_cells_and_rows_are_all_named_and_passed_over():
     ):
         assert named in " ".join(said)
     assert (
-        data.inputs.features() == ["x", "x (missing)", "k", "k (missing)"][: data.train.x.shape[1]]
+        data.inputs.features() == X
     )
     assert set(range(100)) - {*data.train.rows, *data.test.rows} == {20, 30}
 
@@ -106,6 +107,14 @@ def test_pandas_own_types_are_read():
     assert found.dates("month")[0][1] == 31 * 86_400
     np.testing.assert_array_equal(found.numbers("sparse"), X)
     np.testing.assert_array_equal(found.numbers("half"), X.astype(np.float16))
+
+
+def test_a_duration_is_the_same_in_a_frame_and_in_parquet():
+    frame = pd.DataFrame({"a": pd.to_timedelta(abs(X) * 1e4, "s").round("s"), "y": X})
+    frame.to_parquet("t.parquet")
+    for first, later in ((frame, "t.parquet"), ("t.parquet", frame)):
+        (column,) = prepared(first, "y").inputs.columns
+        np.testing.assert_array_equal(column.read(read(later), "a"), frame.a.dt.total_seconds())
 
 
 def test_one_fraction_among_whole_numbers_is_not_rounded():

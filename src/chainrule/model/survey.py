@@ -11,6 +11,7 @@ from ..data.reading import Array
 from ..data.tables import Levels, Table, spelling_groups
 from ..data.tables.guessing import FEW, kind_and_unit, learn_dates, learn_levels, learn_numbers
 from ..data.tables.spellings import readings
+from ..data.tables.units import split_unit
 from .columns import CONTACT, RARE, Category, Column, Date, Number
 
 # A name is only a hint: each of these counts when the values agree with it.
@@ -59,9 +60,9 @@ class Survey:
             if _ID_NAME.fullmatch(name):
                 return self._category(name, forced=False)
             if _CONTACT_NAME.fullmatch(name) and np.median(known) >= 1e6:
-                return self._only_missing(name, "contact details")
+                return self._only_missing(name, np.isnan(training), "contact details")
             if not alone and self._identifies(name, known):
-                return self._only_missing(name, "identifier")
+                return self._only_missing(name, np.isnan(training), "identifier")
         return Number.learn(name, training, spelling)
 
     def _levels(self, name: str) -> Levels:
@@ -71,26 +72,29 @@ class Survey:
     def _category(self, name: str, forced: bool) -> Category | str:
         levels, cells = self._levels(name), self.table.sample(name)
         filled, distinct = np.count_nonzero(levels.codes >= 0), np.count_nonzero(levels.counts())
+        gaps = levels.codes < 0
         if not filled:
             return "empty"
         if sum(bool(CONTACT.search(cell[:200])) for cell in cells) > len(cells) / 2 or (
             _CONTACT_NAME.fullmatch(name) and distinct > FEW and not forced
         ):
-            return self._only_missing(name, "contact details")
+            return self._only_missing(name, gaps, "contact details")
         if not forced and (distinct > FEW or distinct == len(self.rows)):
             wordy = sum(cell.count(" ") for cell in cells) >= 3 * len(cells)
             if distinct > filled / (5 if wordy or _ID_NAME.fullmatch(name) else 2):
+                if all(split_unit(cell)[1] for cell in cells):
+                    return self._only_missing(name, gaps, "numbers in several units")
                 if any(readings(cell) for cell in cells) and not _ID_NAME.fullmatch(name):
-                    return self._only_missing(name, "numbers mixed with text")
-                return self._only_missing(name, "free text" if wordy else "identifier")
+                    return self._only_missing(name, gaps, "numbers mixed with text")
+                return self._only_missing(name, gaps, "free text" if wordy else "identifier")
         if filled == len(self.rows) and len(spelling_groups(levels)) == 1:
             return "constant"
         category = Category.learn(name, levels)
-        return category if any(category.levels) else self._only_missing(name, "only rare values")
+        return category if any(category.levels) else self._only_missing(name, gaps, "only rare values")
 
-    def _only_missing(self, name: str, reason: str) -> Category | str:
+    def _only_missing(self, name: str, gaps: Array, reason: str) -> Category | str:
         """Where the values are of no use, whether there is one may still be."""
-        missing = int(np.count_nonzero(self.table.levels(name).codes[self.rows] < 0))
+        missing = int(gaps.sum())
         if min(missing, len(self.rows) - missing) < RARE:
             return reason
         self.table.notes.append(f"{name} ({reason}): only whether it is missing is an input")

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # others cannot be told apart safely, so they are named
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_DURATION = re.compile(r'"field_name": "([^"\\]+)"[^{}]*"timedelta64\[([mun]?s)\]"')
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 
 
@@ -49,7 +51,7 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
             raise DataError(f"{name}: the file is empty")
         elif data.suffix.lower() in (".parquet", ".pq"):
             exact = re.sub(r"[*?[]", r"[\g<0>]", str(data.resolve()))  # DuckDB takes a pattern
-            _load_typed(table, f"read_parquet({literal(exact)}, hive_partitioning = false)")
+            _load_typed(table, _parquet(database, literal(exact)))
         elif data.suffix.lower() in SPREADSHEETS:
             _load_text(table, sheet_as_text(data, table), ",")
         else:
@@ -57,6 +59,18 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
     except (duckdb.Error, csv.Error, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DataError(f"{name}: cannot be read as a table ({_first_line(error)})") from None
     return table
+
+
+def _parquet(database: DuckDBPyConnection, path: str) -> str:
+    """A duration is stored as a bare count, whose unit is only in pandas' note on the file."""
+    query = f"SELECT decode(value) FROM parquet_kv_metadata({path}) WHERE key = 'pandas'"
+    note = "".join(text for (text,) in database.execute(query).fetchall())
+    durations = [
+        f"\"{name}\" / {_PER_SECOND[unit]} || ' s' AS \"{name}\""
+        for name, unit in _DURATION.findall(note)
+    ]
+    replaced = f" REPLACE ({', '.join(durations)})" if durations else ""
+    return f"(SELECT *{replaced} FROM read_parquet({path}, hive_partitioning = false))"
 
 
 def _load_typed(table: Table, relation: str, names: list[str] | None = None) -> None:
@@ -175,9 +189,17 @@ def _drop_other_lines(table: Table, names: list[str], width: int, last_named: in
     run = table.database.execute
     joined = f"trim(concat({', '.join(f'c{place}' for place in range(width))}), ' \t\x1a')"
     run(f"DELETE FROM cells WHERE c{last_named} IS NULL AND ({joined} = '' OR c0 LIKE '#%')")
+    if last_named > 1:
+        last_row = "SELECT max(rowid) FROM cells WHERE c1 IS NOT NULL"
+        ((footer,),) = run(f"DELETE FROM cells WHERE rowid > ({last_row})").fetchall()
+        if footer:
+            table.notes.append(f"passed over {counted(footer, 'line')} below the table")
     if run(f"FROM cells WHERE trim(c0) = '' AND {joined} = '' LIMIT 1").fetchall():
         filled = f"SELECT coalesce(max(rowid), -1) FROM cells WHERE {joined} != ''"
         run(f"DELETE FROM cells WHERE rowid > ({filled})")
+        ((blank,),) = run(f"SELECT count(*) FROM cells WHERE {joined} = ''").fetchall()
+        if blank:
+            table.warn(f"{counted(blank, 'row')} with no cell filled in, kept in place")
     if not all(map(layout.is_value, filter(None, names))):
         same = (f"trim(c{n}, ' \ufeff') = {literal(name)}" for n, name in enumerate(names[:50]))
         ((repeats,),) = run(f"DELETE FROM cells WHERE {' AND '.join(same)}").fetchall()

@@ -117,12 +117,10 @@ def _stand_ins(values: Array) -> tuple[float, ...]:
 
     def is_stand_in(value: float, count: int) -> bool:
         gap = max(rest[0] - value, value - rest[-1])
-        rules = (
-            value in nines and gap > (2 if count > 1 else 5) * span,  # 9999
-            varied and gap > (2 if value < 0 else 10) * span,  # -200, 65535
-            varied and count > 1 and value <= -99 and rest[0] >= 0 and gap > np.ptp(quartiles) / 2,
-        )  # the last: the one negative among amounts
-        return any(rules)
+        all_nines = value in nines and gap > (2 if count > 1 else 5) * span
+        far = varied and gap > (2 if value < 0 else 10) * span  # -200, 65535
+        only_negative = varied and count > 1 and value <= -99 and rest[0] >= 0
+        return bool(all_nines or far or (only_negative and gap > np.ptp(quartiles) / 2))
 
     return tuple(sorted(value for value, count in suspects.items() if is_stand_in(value, count)))
 
@@ -148,9 +146,9 @@ def learn_levels(table: Table, name: str) -> Levels:
 
 def _missing_marks(texts: list[str]) -> frozenset[str]:
     """NA is North America beside EU or APAC, and Na is sodium beside Cl."""
-    others = {text for text in texts if text.lower() not in MISSING} - {"YES", "NO", "OK"}
-    code = (
-        r"[A-Z]{2}|APAC|EMEA|LATAM" if "NA" in texts else r"[A-Z][a-z]" if "Na" in texts else "$^"
-    )
-    short = all(len(text) <= 5 for text in others)
-    return MISSING - {"na"} if short and any(re.fullmatch(code, t) for t in others) else MISSING
+    for mark, codes in (("NA", r"[A-Z]{2}|APAC|EMEA|LATAM"), ("Na", r"[A-Z][a-z]")):
+        if mark in texts and all(len(text) <= 5 for text in texts):
+            others = (text for text in texts if text.lower() not in (*MISSING, "no", "ok"))
+            if any(re.fullmatch(codes, text) for text in others):
+                return MISSING - {"na"}
+    return MISSING

@@ -12,8 +12,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from .spellings import LOOKS_LIKE_DATE, MISSING, readings, tidy
-from .units import as_seconds
+from .spellings import LOOKS_LIKE_DATE, MISSING, MISSING_NUMBER, readings, tidy
 
 HEAD_ROWS, HEAD_SIZE = 200, 200_000
 SEPARATORS = ("\t", ";", "|", ",", " ")  # in a tie, the one least likely to occur inside a cell
@@ -88,7 +87,23 @@ def header(rows: Sequence[Sequence[str]], given: bool | None) -> tuple[list[str]
     titles = sum(map(any, cells[:first]))
     if is_data if given is None else not given:
         return [""] * len(cells[first]), titles, first
-    return cells[first], titles, first + (3 if _is_orange(cells[first + 1 : first + 3]) else 1)
+    below = cells[first + 1 :]
+    if _is_orange(below[:2]):
+        return cells[first], titles, first + 3
+    has_units = len(below) > 2 and _are_units(below[0], below[1:])
+    return cells[first], titles + has_units, first + 1 + has_units
+
+
+def _are_units(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """No numbers, and words above several columns of numbers; or above one, and nothing else."""
+    if "".join(row) and not "".join(row).strip("-[]()"):  # no units, or a rule under the names
+        return True
+    words = [place for place, cell in enumerate(row) if cell.lower() not in MISSING_NUMBER]
+    if not words or any(is_value(row[place]) for place in words):
+        return False
+    columns = ([other[place] for other in below if place < len(other)] for place in words)
+    numeric = sum(all(map(is_value, column)) and any(map(readings, column)) for column in columns)
+    return numeric >= 2 or (numeric == len(words) and len(row) > 1)
 
 
 def _is_orange(rows: Sequence[Sequence[str]]) -> bool:
@@ -111,8 +126,6 @@ def _fullness(row: Sequence[str]) -> int:
 
 
 def is_value(cell: str) -> bool:
-    if ":" in cell and as_seconds(cell) is not None:
-        return True
     return cell.lower() in MISSING or bool(readings(cell) or LOOKS_LIKE_DATE.match(cell))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -27,7 +28,9 @@ class Levels:
         return Levels(kept, np.array([places.get(text, -1) for text in tidied] + [-1])[codes])
 
     def without(self, missing: frozenset[str]) -> Levels:
-        return Levels.of(self.texts, self.codes, missing)
+        kept = np.array([text.lower() not in missing for text in self.texts] + [False])
+        places = np.where(kept, np.cumsum(kept) - 1, -1)
+        return Levels(list(compress(self.texts, kept)), places[self.codes])
 
     def counts(self) -> Array:
         return np.bincount(self.codes + 1, minlength=len(self.texts) + 1)[1:]
