@@ -11,7 +11,7 @@ import pytest
 from support.own_files import prepared
 
 import chainrule as cr
-from chainrule.data import DataError, arrays, fashion_sample, read, read_parts
+from chainrule.data import DataError, fashion_sample, read, read_parts
 from chainrule.model.choices import Choices
 from chainrule.model.networks import build
 from chainrule.model.plan import make_plan
@@ -176,7 +176,7 @@ def test_random_damage_gives_an_array_or_a_data_error(name):
 
 
 def test_a_gzipped_bomb_is_refused(monkeypatch):
-    monkeypatch.setattr(arrays, "LARGE", 1 << 16)
+    monkeypatch.setattr("chainrule.data.reading.LARGE", 1 << 16)
     Path("a.idx.gz").write_bytes(gzip.compress(b"\0\0\x08\1\0\x10\0\0" + bytes(1 << 20)))
     with pytest.raises(DataError, match="the limit is 100 times"):
         read("a.idx.gz")

@@ -67,14 +67,15 @@ def test_an_unseen_category_is_taken_as_average(yields):
 
 def test_an_empty_row_keeps_its_place(yields):
     rows = orchard(6)
-    gapped = yields.predict(write_csv("a.csv", [*rows[:2], [""] * 8, *rows[2:]]))
+    with pytest.warns(UserWarning, match="1 row with no cell filled in"):
+        gapped = yields.predict(write_csv("a.csv", [*rows[:2], [""] * 8, *rows[2:]]))
     np.testing.assert_array_equal(np.delete(gapped, 2), yields.predict(write_csv("b.csv", rows)))
 
 
 def test_a_missing_column_or_a_word_is_named(yields):
     with pytest.raises(DataError, match="needs the column 'height'; did you mean 'hieght'"):
         yields.predict(NEW.rename(columns={"height": "hieght"}))
-    with pytest.raises(DataError, match="row 3 of column 'height' is 'tall'"):
+    with pytest.raises(DataError, match="column 'height' has 20 cells .*'tall' in row 3"):
         yields.predict(NEW.assign(height=["1", "2", "tall"] * 20))
 
 

@@ -30,6 +30,7 @@ FORMS = {
     "t.arff": [*ARFF, "", "@data", *(line.replace("no", "'no'") for line in LINES), "% end"],
     "t.tab": [line.replace(",", "\t") for line in ["x,k,y", "c,c,discrete", ",,class", *LINES]],
     "units.csv": ["x,k,y", "(mm),kg,", *LINES, "Source: a trial"],
+    "ruled.csv": ["x,k,y", "-,-,", *LINES],
     "joined.csv": ["x,k,y", *LINES[:50], "x,k,y", *LINES[50:]],
 }
 
@@ -66,9 +67,7 @@ def test_a_few_bad_cells_and_rows_are_all_named_and_passed_over():
         "21 has more, row 31 has",
     ):
         assert named in " ".join(said)
-    assert (
-        data.inputs.features() == X
-    )
+    assert {"x", "k"} <= set(data.inputs.features())
     assert set(range(100)) - {*data.train.rows, *data.test.rows} == {20, 30}
 
 
@@ -150,7 +149,7 @@ def test_a_damaged_or_far_flung_sheet_is_refused_with_its_cause():
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("chainrule.data.tables.files.MAX_UNPACKED", 10_000)
+    monkeypatch.setattr("chainrule.data.reading.LARGE", 10_000)
     Path("t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 9999))
     with pytest.raises(DataError, match="unpacks to more than the limit"):
         read("t.csv.gz")

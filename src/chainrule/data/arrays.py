@@ -16,14 +16,13 @@ import numpy as np
 
 from .bad_samples import pass_over
 from .parts import part_named, words
-from .reading import Array, DataError, Reading, listed
+from .reading import LARGE, MOST_PACKED, Array, DataError, Reading, listed, unpacking_limit
 
 SAMPLE = Path(__file__).parent / "fashion" / "sample.npz"
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ARRAY_FILE = re.compile(r"(idx\d?|ubyte)(\.gz)?$|\.np[yz]$", re.IGNORECASE)
 _DEFLATE_RATIO = 1040  # gzip cannot pack tighter than this
 # Past the first number of bytes, data that is packed more than the second to one is a bomb.
-LARGE, MOST_PACKED = 1 << 28, 100
 _PIECE = 1 << 20
 
 _ROLES = {
@@ -173,7 +172,7 @@ def _archive(path: Path) -> Iterator[Mapping[str, Array]]:
 
 
 def _check_packing(unpacked: int, path: Path) -> None:
-    if unpacked > max(LARGE, MOST_PACKED * path.stat().st_size):
+    if unpacked > unpacking_limit(path):
         raise ValueError(
             f"it unpacks to {unpacked:,} bytes; past {LARGE:,}, the limit is {MOST_PACKED} times "
             "the file's size. If it is sound, unpack it and give the folder"

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
+LARGE, MOST_PACKED = 1 << 28, 100  # past LARGE bytes, a file may unpack to so many times its size
+
 
 class DataError(ValueError):
     """Data that cannot be used. The message is one line, and names the file and the cause."""
@@ -45,6 +47,11 @@ class Reading:
         """Whether to pass over ``bad`` of ``total`` cells, rows or images."""
         few = bad <= min(max(5, total / 50), total / 10)
         return few or (self.skip_bad and bad < total)
+
+
+def unpacking_limit(path: Path) -> int:
+    """The most bytes that a compressed file may hold."""
+    return max(LARGE, MOST_PACKED * path.stat().st_size)
 
 
 def visible(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -90,7 +90,9 @@ class Survey:
         if filled == len(self.rows) and len(spelling_groups(levels)) == 1:
             return "constant"
         category = Category.learn(name, levels)
-        return category if any(category.levels) else self._only_missing(name, gaps, "only rare values")
+        return (
+            category if any(category.levels) else self._only_missing(name, gaps, "only rare values")
+        )
 
     def _only_missing(self, name: str, gaps: Array, reason: str) -> Category | str:
         """Where the values are of no use, whether there is one may still be."""

@@ -14,13 +14,13 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ...compiler import allowed_cores
-from ..reading import DataError, Reading, counted, listed
+from ..reading import DataError, Reading, counted, listed, unpacking_limit
 from . import layout
 from .arff import arff_as_text
 from .frames import plain_frame
 from .sheets import SPREADSHEETS, sheet_as_text
 from .spellings import tidy
-from .table import MAX_COLUMNS, MAX_UNPACKED, MOST_NAMED, Table, literal
+from .table import MAX_COLUMNS, MOST_NAMED, Table, literal
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -66,7 +66,7 @@ def _parquet(database: DuckDBPyConnection, path: str) -> str:
     query = f"SELECT decode(value) FROM parquet_kv_metadata({path}) WHERE key = 'pandas'"
     note = "".join(text for (text,) in database.execute(query).fetchall())
     durations = [
-        f"\"{name}\" / {_PER_SECOND[unit]} || ' s' AS \"{name}\""
+        f'"{name}" / {_PER_SECOND[unit]} || \' s\' AS "{name}"'
         for name, unit in _DURATION.findall(note)
     ]
     replaced = f" REPLACE ({', '.join(durations)})" if durations else ""
@@ -94,9 +94,11 @@ def _text(path: Path, table: Table) -> io.TextIOBase:
     content = path.read_bytes()
     if path.suffix.lower() == ".gz":
         with gzip.open(io.BytesIO(content)) as packed:
-            if packed.seek(MAX_UNPACKED + 1) > MAX_UNPACKED:  # which holds none of it in memory
+            limit = unpacking_limit(path)
+            if packed.seek(limit + 1) > limit:  # which holds none of it in memory
                 raise DataError(
-                    f"{path}: it unpacks to more than the limit of 1 GB; unpack it first"
+                    f"{path}: it unpacks to more than the limit of {limit:,} bytes; if it is "
+                    "sound, unpack it first"
                 )
         content = gzip.decompress(content)
     encoding = table.reading.encoding

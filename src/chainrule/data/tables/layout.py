@@ -101,7 +101,7 @@ def _are_units(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     words = [place for place, cell in enumerate(row) if cell.lower() not in MISSING_NUMBER]
     if not words or any(is_value(row[place]) for place in words):
         return False
-    columns = ([other[place] for other in below if place < len(other)] for place in words)
+    columns = ([other[place] for other in below if len(other) == len(row)] for place in words)
     numeric = sum(all(map(is_value, column)) and any(map(readings, column)) for column in columns)
     return numeric >= 2 or (numeric == len(words) and len(row) > 1)
 

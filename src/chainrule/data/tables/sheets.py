@@ -9,8 +9,8 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..reading import DataError, listed, suggestion
-from .table import MAX_UNPACKED, Table
+from ..reading import DataError, listed, suggestion, unpacking_limit
+from .table import Table
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 FREE_AREA, AREA_PER_CELL = 2_000_000, 100
@@ -58,8 +58,8 @@ def _cell_texts(row: Iterable[object]) -> list[str]:
 def _check_size(path: Path) -> None:
     """The reader takes memory for the whole rectangle around a sheet's cells, however few."""
     with zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
-            raise DataError(f"{path}: it unpacks to more than the limit of 1 GB; save it as CSV")
+        if sum(entry.file_size for entry in archive.infolist()) > (limit := unpacking_limit(path)):
+            raise DataError(f"{path}: it unpacks to more than the limit of {limit:,} bytes")
         for name in archive.namelist():
             if not re.search(r"worksheets/[^/]+\.xml$", name):
                 continue

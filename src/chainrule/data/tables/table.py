@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 MAX_COLUMNS = 50_000
-MAX_UNPACKED = 1 << 30  # bytes
 MOST_NAMED = 20  # bad cells or rows, in one message
 LARGEST = 1e100  # whose square still fits a float, as a variance needs
 _SAMPLED_CELLS = 5_000
