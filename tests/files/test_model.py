@@ -75,7 +75,7 @@ def test_an_empty_row_keeps_its_place(yields):
 def test_a_missing_column_or_a_word_is_named(yields):
     with pytest.raises(DataError, match="needs the column 'height'; did you mean 'hieght'"):
         yields.predict(NEW.rename(columns={"height": "hieght"}))
-    with pytest.raises(DataError, match="column 'height' has 20 cells .*'tall' in row 3"):
+    with pytest.raises(DataError, match=r"column 'height' has 20 cells .*'tall' in row 3"):
         yields.predict(NEW.assign(height=["1", "2", "tall"] * 20))
 
 
