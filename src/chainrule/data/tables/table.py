@@ -88,12 +88,6 @@ class Table:
     def _columns(self, most: int) -> str:
         return ", ".join(f"c{place}" for place in range(min(most, len(self.names))))
 
-    def checksums(self) -> Array:
-        """A number for each row, which is the same for copies."""
-        query = f"SELECT hash(concat_ws(',', {self._columns(1000)})) AS checksum FROM cells"
-        query += " ORDER BY rowid"
-        return np.asarray(self.database.execute(query).fetchnumpy()["checksum"])
-
     def drop_total(self) -> None:
         """A last row that is called a total, and does add up a column, is no sample."""
         where = "FROM cells WHERE rowid = (SELECT max(rowid) FROM cells)"
