@@ -66,10 +66,11 @@ DAYS = pd.date_range("2020-01-01", periods=100)
         (DAYS[:25].repeat(4), {}),
         (DAYS[:50].append(DAYS[:50]), {}),
         (DAYS.strftime("%Y%m%d").astype(int), {}),
+        (np.arange(1920, 2020), {}),
         (DAYS, {"ignore": "day"}),
         (DAYS[np.random.default_rng(0).permutation(100)], {"split": "time"}),
     ],
-    ids=["rising", "falling", "ties", "two series", "as numbers", "ignored", "asked"],
+    ids=["rising", "falling", "ties", "two series", "as numbers", "years", "ignored", "asked"],
 )
 def test_rows_in_the_order_of_a_date_hold_out_the_latest(days, options):
     data = prepared(coins(100).assign(day=days), "y", **options)

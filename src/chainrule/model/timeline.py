@@ -18,8 +18,8 @@ from .splitting import Splitter, first_times
 
 LEAST_STEPS = 8
 IN_ORDER = 0.9  # of the steps; a few late entries, or one series after another, still count
-# Dates that are written as numbers: 20240131, and seconds or milliseconds since 1970.
-_AS_NUMBERS = ((1900_00_00, 2100_00_00), (6e8, 2.5e9), (6e11, 2.5e12))
+# Dates that are written as numbers: years, 20240131, and seconds or milliseconds since 1970.
+_AS_NUMBERS = ((1700, 2100), (1900_00_00, 2100_00_00), (6e8, 2.5e9), (6e11, 2.5e12))
 
 
 def hold_out_latest(
