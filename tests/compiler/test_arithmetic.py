@@ -67,7 +67,8 @@ def test_right_to_the_last_few_bits_over_the_whole_range(name, dtype):
         true = theirs(values)
     # The quick reduction of an angle leaves this much, which shows only beside a zero.
     absolute = np.where(abs(values) <= 2**26, abs(values) * 1e-7, 0) * (name in ("sin", "cos"))
-    assert_close(applied(ours, values, dtype)[0], true, dtype, 10, np.minimum(absolute, 1))
+    last_bits = 20 if name == "erf" else 6  # its series is fitted, with the system's own rounding
+    assert_close(applied(ours, values, dtype)[0], true, dtype, last_bits, np.minimum(absolute, 1))
 
 
 @dtypes

@@ -27,13 +27,12 @@ class _Precision(NamedTuple):
     log_terms: int
     sine_terms: int
     erf_terms: int
-    small_erf_terms: int
     largest_angle: float  # up to which the multiples of the parts of π are exact
 
 
 _PRECISIONS = {
-    32: _Precision(23, 127, 7, 5, 7, 9, 6, 2.0**14),
-    64: _Precision(52, 1023, 13, 11, 11, 22, 12, 2.0**26),
+    32: _Precision(23, 127, 7, 5, 7, 9, 2.0**14),
+    64: _Precision(52, 1023, 13, 11, 11, 20, 2.0**26),
 }
 # Constants in parts whose multiples are exact, so that subtracting them loses nothing.
 _LN2 = {32: (0.693359375, -2.12194440e-4), 64: (0.6931471803691238, 1.9082149292705877e-10)}
@@ -70,10 +69,10 @@ def _reduce(v: Vectors, x: str, period: Sequence[float], shift: float = 0.0) -> 
     return x, v.as_ints(rounded)
 
 
-def _exp_parts(v: Vectors, x: str, reach: int = 0) -> tuple[str, str]:
-    """``exp(x) = 2^k · (1 + excess)``, with ``k`` held to ``reach`` past the ends of the range."""
+def _exp_parts(v: Vectors, x: str) -> tuple[str, str]:
+    """``exp(x) = 2^k · (1 + excess)``, with ``x`` held to just past the ends of the range."""
     p = _PRECISIONS[v.bits]
-    low, high = -(p.bias + reach) * math.log(2), (p.bias + 1 + reach) * math.log(2)
+    low, high = -p.bias * math.log(2), (p.bias + 1.25) * math.log(2)
     x = v.select(v.compare("olt", x, low), low, x)
     x = v.select(v.compare("ogt", x, high), high, x)
     rest, k = _reduce(v, x, _LN2[v.bits])
@@ -94,7 +93,7 @@ def _quick_exp(v: Vectors, x: str) -> str:
 
 
 def exp(v: Vectors, x: str) -> str:
-    k, excess = _exp_parts(v, x, reach=64)
+    k, excess = _exp_parts(v, x)
     half = v.int_op("ashr", k, 1)  # 2^k may overflow where the result does not
     scale = _two_to_the(v, half)
     part = v.call("fmuladd", scale, excess, scale)
@@ -105,10 +104,14 @@ def sigmoid(v: Vectors, x: str) -> str:
     return v.op("fdiv", 1.0, v.op("fadd", _quick_exp(v, v.negate(x)), 1.0))
 
 
-def tanh(v: Vectors, x: str) -> str:
-    k, excess = _exp_parts(v, v.op("fmul", v.call("fabs", x), -2.0))
+def _exp_minus_one(v: Vectors, x: str) -> str:
+    k, excess = _exp_parts(v, x)
     scale = _two_to_the(v, k)
-    below_one = v.call("fmuladd", scale, excess, v.op("fsub", scale, 1.0))  # exp(−2|x|) − 1
+    return v.call("fmuladd", scale, excess, v.op("fsub", scale, 1.0))
+
+
+def tanh(v: Vectors, x: str) -> str:
+    below_one = _exp_minus_one(v, v.op("fmul", v.call("fabs", x), -2.0))
     return v.call("copysign", v.op("fdiv", below_one, v.op("fadd", below_one, 2.0)), x)
 
 
@@ -141,30 +144,31 @@ def softplus(v: Vectors, x: str) -> str:
 
 @cache
 def _erf_series(terms: int) -> list[float]:
-    """``erfc(z) · exp(z²) · (2 + z)`` as a polynomial in ``(10 − 3z) / (10 + 5z)``, up to z = 6."""
+    """``R(z) · (2 + z) / z`` as a polynomial in ``(10 − 3z) / (10 + 5z)``, up to z = 6."""
+
+    def rest(z: float) -> float:
+        if z < 1:
+            return math.erf(z) * math.exp(z * z) - math.expm1(z * z)
+        return 1 - math.erfc(z) * math.exp(z * z)
 
     def smooth(points: np.ndarray) -> np.ndarray:
-        places = (10 - 10 * points) / (3 + 5 * points)
-        return np.array([math.erfc(z) * math.exp(z * z) * (2 + z) for z in places])
+        return np.array([rest(z) * (2 + z) / z for z in (10 - 10 * points) / (3 + 5 * points)])
 
     fit = np.polynomial.Chebyshev.interpolate(smooth, terms - 1, domain=[-0.2, 1.0])
     return [float(c) for c in fit.convert(kind=np.polynomial.Polynomial).coef]
 
 
 def erf(v: Vectors, x: str) -> str:
+    """``(1 − exp(−z²)) + exp(−z²) · R(z)``: neither part is negative, so nothing cancels."""
     z = v.call("fabs", x)
     z = v.select(v.compare("ogt", z, 6.0), 6.0, z)  # beyond, erf is 1 to the last bit
     t = v.op("fdiv", 1.0, v.op("fadd", z, 2.0))
     series = _polynomial(
         v, v.call("fmuladd", t, 3.2, -0.6), _erf_series(_PRECISIONS[v.bits].erf_terms)
     )
-    square = v.op("fmul", x, x)
-    tail = v.op("fmul", v.op("fmul", series, t), _quick_exp(v, v.negate(square)))
-    # Near 0, taking the tail from 1 would cancel every digit.
-    terms = range(_PRECISIONS[v.bits].small_erf_terms)
-    taylor = [(-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in terms]
-    small = v.op("fmul", x, _polynomial(v, square, taylor))
-    return v.select(v.compare("olt", z, 0.5), small, v.call("copysign", v.op("fsub", 1.0, tail), x))
+    first = v.negate(_exp_minus_one(v, v.negate(v.op("fmul", x, x))))
+    rest = v.op("fmul", v.op("fmul", series, t), z)
+    return v.call("copysign", v.call("fmuladd", v.op("fsub", 1.0, first), rest, first), x)
 
 
 def _sine(v: Vectors, x: str, shift: float) -> str:
