@@ -24,3 +24,8 @@ def test_only_an_intel_mac_is_held_to_its_last_llvmlite(system, processor, has_l
     machine = {"sys_platform": system, "platform_machine": processor}
     assert allowed("llvmlite", "0.45.1", **machine)
     assert allowed("llvmlite", "0.46.0", **machine) == has_later_wheels
+
+
+def test_no_duckdb_is_allowed_that_refuses_the_text_of_pandas_3():
+    assert not allowed("duckdb", "1.4.3")
+    assert allowed("duckdb", "1.4.4")
