@@ -49,7 +49,6 @@ def test_a_file_that_was_not_named_is_never_overwritten(command, made):
     assert Path("orchard.safetensors").read_text("utf-8") == "mine"
 
 
-@pytest.mark.processor
 def test_predict_writes_a_row_for_each_row_or_image(command, made):
     rows = command.csv("predict", made / "kind.safetensors", made / "orchard.csv")
     assert [row["prediction"] for row in rows] == [row[-1] for row in orchard()]
