@@ -49,7 +49,7 @@ class Repeats:
         blocks = _blocks(inputs)
         chance = _chance(x, rows, rows[first], blocks) if blocks else 0.0
         differs = (truth[rows] != truth[rows[first]][kind]).reshape(len(rows), -1).any(axis=1)
-        mixed = len(np.unique(kind[differs])) / max(1, np.count_nonzero(sizes > 1))
+        mixed = len(np.unique(kind[differs])) / max(1, int(np.count_nonzero(sizes > 1)))
         natural = None
         if len(blocks) < len(first) <= FEW and len(first) < len(rows) / 2:
             natural = True  # too few kinds to hold any out
