@@ -1,5 +1,7 @@
 """Finding one's way on the page: its heading, the step, a phone and the keyboard."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from support.pages import as_shown, chosen, click_cell, number
@@ -50,10 +52,12 @@ def test_a_typed_rate_is_previewed_before_the_click_and_the_step_keeps_its_promi
     assert "learned" not in page.inner_text("main")
 
 
-def test_a_slow_step_shows_that_the_page_is_busy(visit):
+def test_a_large_page_shows_its_rate_as_given_and_a_busy_sign_during_a_step(visit, monkeypatch):
+    monkeypatch.setattr(import_module("chainrule.explain.page.payload"), "EXACT_NUMBERS", 100)
     net = cr.Network([cr.Conv2D(16, 5), cr.Conv2D(8, 5), cr.GlobalAvgPool()], (28, 28, 1))
     trace = net.trace(np.ones((28, 28)), np.ones(8))
     page = visit(trace.html())
+    assert float(page.get_by_label("rate α").input_value()) == trace.lr
     sign = page.evaluate("""() => {
       document.querySelector('[data-action="descend"]').click();
       return document.querySelector("[aria-busy=true] [role=status]").textContent;

@@ -133,7 +133,8 @@ def _number(value: float) -> str:
 def _packed(array: Floats, numbers_on_page: int) -> Data:
     with np.errstate(over="ignore"):
         short = array.astype("<f4")
-    close = np.allclose(short, array, rtol=1e-6 * (numbers_on_page > EXACT_NUMBERS), atol=0)
+    may_round = numbers_on_page > EXACT_NUMBERS and array.size > 1  # the rate is shown in full
+    close = np.allclose(short, array, rtol=1e-6 * may_round, atol=0)
     kept = short if close else array.astype("<f8")
     return {"bytes": kept.itemsize, "base64": b64encode(kept.tobytes()).decode()}
 
