@@ -52,20 +52,19 @@ def relative_error(actual, expected):
     """The largest error over the largest true value. In a dictionary, that of the worst tensor.
 
     A tensor that is truly zero, as the gradient of a bias before batch norm is, has no size of its
-    own, and is measured beside the largest.
+    own, and is measured beside the largest. None counts as smaller than the largest's rounding.
     """
     if isinstance(expected, dict):
         assert actual.keys() == expected.keys()
         assert all(actual[name].shape == expected[name].shape for name in expected)
         sizes = {name: np.abs(true).max() for name, true in expected.items()}
         largest = max(*sizes.values(), 1e-300)
-        return np.max(
-            [
-                np.abs(actual[name] - expected[name]).max()
-                / (size if size > 1e-12 * largest else largest)
-                for name, size in sizes.items()
-            ]
-        )
+        errors = []
+        for name, size in sizes.items():
+            rounding = 30 * np.finfo(actual[name].dtype).eps * largest
+            scale = max(size, rounding) if size > 1e-12 * largest else largest
+            errors.append(np.abs(actual[name] - expected[name]).max() / scale)
+        return np.max(errors)
     assert np.shape(actual) == np.shape(expected)
     return np.abs(np.subtract(actual, expected)).max() / max(np.abs(expected).max(), 1e-300)
 
