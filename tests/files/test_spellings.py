@@ -87,12 +87,13 @@ def test_years_of_two_digits_get_the_century_that_the_column_shows(first, last):
     [
         (AMOUNTS, -200),
         (AMOUNTS, 9999),
+        (AMOUNTS + 1000, -1),
         (NOISE, -999.9),
         (np.arange(N) % 5 + 1, 99),
         (DAYS.strftime("%Y-%m-%d"), "9999-12-31"),
         (DAYS.strftime("%Y-%m-%d"), "1900-01-01"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_stand_in_far_from_the_rest_is_missing(cells, stand_in):
     said, gaps = [], np.arange(N) % 20 == 3
@@ -207,6 +208,7 @@ def test_contact_details_and_rare_levels_are_stored_nowhere(command):
         {
             "patient": [f"secret{n % 10}@clinic.example" for n in range(N)],
             "call": [f"+44 20 7946 0{n % 10}77" for n in range(N)],
+            "cell": [f"+4915{n % 9}23456{n % 7}" for n in range(N)],
             "ward": ["north", "south"] * 48 + ["secret wing"] * 3 + ["north"],
             "who": [f"Secret {n // 3}" for n in range(N)],
             "y": NOISE,

@@ -29,6 +29,12 @@ _CONTACT_NAME = re.compile(
 )
 
 
+def _are_contacts(cells: list[str]) -> bool:
+    """Not amounts such as 120 500 000, which are spaced like a telephone number."""
+    found = (cell for cell in cells if CONTACT.search(cell[:200]))
+    return sum(cell[0] in "+0(" or not readings(cell) for cell in found) > len(cells) / 2
+
+
 class Survey:
     """Learns from ``rows`` alone. ``numeric`` and ``categorical`` overrule its judgement."""
 
@@ -59,7 +65,9 @@ class Survey:
         if not (forced or unit or (known % 1).any()):
             if _ID_NAME.fullmatch(name):
                 return self._category(name, forced=False)
-            if _CONTACT_NAME.fullmatch(name) and np.median(known) >= 1e6:
+            if np.median(known) >= 1e6 and (
+                _CONTACT_NAME.fullmatch(name) or _are_contacts(self.table.sample(name))
+            ):
                 return self._only_missing(name, np.isnan(training), "contact details")
             if not alone and self._identifies(name, known):
                 return self._only_missing(name, np.isnan(training), "identifier")
@@ -75,7 +83,7 @@ class Survey:
         gaps = levels.codes < 0
         if not filled:
             return "empty"
-        if sum(bool(CONTACT.search(cell[:200])) for cell in cells) > len(cells) / 2 or (
+        if _are_contacts(cells) or (
             _CONTACT_NAME.fullmatch(name) and distinct > FEW and not forced
         ):
             return self._only_missing(name, gaps, "contact details")

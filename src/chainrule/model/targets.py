@@ -128,7 +128,7 @@ class Quantities:
     def fitted(self, values: Array) -> Quantities:
         """With the scale and sign of these training targets."""
         centre, scale = zip(*map(centre_and_scale, values.T), strict=True)
-        never_negative = tuple((values >= 0).all(axis=0).tolist())
+        never_negative = tuple(bool(column.min() >= 0) for column in values.T)
         return replace(self, centre=centre, scale=scale, never_negative=never_negative)
 
     def read(self, source: Source) -> Array:
@@ -178,7 +178,9 @@ def find_target(
         if (task or _task_of_samples(source)) == "regression":
             return Quantities(None, (), ())
         return _classes(source, None, _labels(source))
-    column, *further = names = list(dict.fromkeys(map(source.target, wanted or [None])))
+    column, *further = names = list(
+        dict.fromkeys(map(source.column, wanted or [source.target(None)]))
+    )
     numeric, categorical = (
         {source.column(name) for name in given} for given in (numeric, categorical)
     )

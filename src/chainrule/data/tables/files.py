@@ -176,11 +176,12 @@ def _load_body(table: Table, body: Path, separator: str, width: int, above: int)
         except duckdb.InvalidInputException as error:
             if not (line := re.search(r"on Line: (\d+)", message := str(error))):
                 raise
+            number = int(line[1]) + above
         if not (overlong := re.search(r"Found: \d", message)):
             break
     cause = f"has more cells than the header's {width}" if overlong else "has a stray quote"
     cause = "is longer than 2 MB" if "Maximum line size" in message else cause
-    raise DataError(f"{table.name}: line {int(line[1]) + above} {cause}")
+    raise DataError(f"{table.name}: line {number} {cause}")
 
 
 def _drop_other_lines(table: Table, names: list[str], width: int, last_named: int) -> None:

@@ -108,7 +108,8 @@ def _stand_ins(values: Array) -> tuple[float, ...]:
     distinct, counts = np.unique(known, return_counts=True)
     ends = {(float(distinct[n]), int(counts[n])) for n in range(-3, 3) if len(distinct) > 3}
     nines = {value for value, _ in ends if _NINES.fullmatch(f"{value:.12g}")}
-    suspects = {v: count for v, count in ends if v in nines or (count >= 3 and abs(v) >= 99)}
+    round_ones = {value for value, _ in ends if value == -1 or (value < 0 and value % 100 == 0)}
+    suspects = {v: n for v, n in ends if v in nines | round_ones or (n >= 3 and abs(v) >= 99)}
     rest = distinct[~np.isin(distinct, list(suspects))]
     if not suspects or len(rest) < 3:
         return ()

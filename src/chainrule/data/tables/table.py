@@ -196,7 +196,7 @@ class Table:
         values = levels.spread(found, np.nan)
         if len(bad := np.flatnonzero(abs(values) > LARGEST)):
             what = f"a finite number{f' ({unit})' * bool(unit)}"
-            self._pass_over(name, bad, np.count_nonzero(~np.isnan(values)), what)
+            self._pass_over(name, bad, int((~np.isnan(values)).sum()), what)
             values[bad] = np.nan
         return values
 
@@ -266,13 +266,12 @@ class Table:
             differs = (found[best] != found[rivals[0]]) & ~np.isnan(found[best])
             if differs.any() and not usual_order:
                 problem = "which reads two ways; say --dates day-first or --dates month-first"
+                problem += " (or, if it is no date, --categorical)"
                 raise self._unclear(name, int(differs.argmax()), problem)
             order = usual_order if differs.any() else None
         seconds = found[order or best]
         if len(bad := np.flatnonzero(np.isinf(seconds))):
-            self._pass_over(
-                name, bad, np.count_nonzero(~np.isnan(seconds)), "a date like the others"
-            )
+            self._pass_over(name, bad, int((~np.isnan(seconds)).sum()), "a date like the others")
         if spelling.zoned is not None and spelling.zoned != self.has_zones(name):
             self.warn(f"{name}: only training or this table gives time zones; UTC is assumed")
         return _without(seconds, (np.inf, *spelling.stand_ins)), order
