@@ -37,7 +37,7 @@ CONTACT = re.compile(
     r"|(?<![\w.])(\+\d[\d ()./-]{7,}|\(\d{2,5}\)[\d .-]{6,}"  # telephone
     r"|\d{3}[ .-]\d{3}[ .-]\d{3}|0\d{2,4}[ /-]\d[\d -]{5,})\d"
     r"|^(\d{1,3}\.){3}\d{1,3}$"  # IP address
-    r"|^\d+\w? .+ (?i:st|street|ave|avenue|rd|road|lane|drive|blvd)\b"
+    r"|^\d+\w? [A-Z].* (St|Street|Ave|Avenue|Rd|Road|Lane|Drive|Blvd)\b"  # street
 )
 DAY = 86_400
 CYCLES = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
