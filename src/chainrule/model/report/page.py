@@ -29,7 +29,8 @@ def write_report(
 ) -> None:
     """``outcome`` is of ``part``. Mistakes are sought in the ``whole``, scored or not."""
     target, data = model.target, Path(part.name).name or part.name
-    title = f"Predicting {target.column} in {data}" if target.column else f"A model on {data}"
+    columns = " and ".join(target.columns)
+    title = f"Predicting {columns} in {data}" if columns else f"A model on {data}"
     lead = f"Measured on {len(part.rows):,} samples"
     lead += " that played no part in training or in choosing the weights." if held_out else "."
     warnings = not_scored(part.trained_on) + leak_warning(model.record.leaks)
