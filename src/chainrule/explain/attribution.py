@@ -13,7 +13,7 @@ from ..equations.evaluator import Floats
 from ..network.architecture import Architecture
 from ..network.graph import Graph
 from ..network.reference import evaluate_batch
-from ..nn.layers import Sigmoid, Softmax
+from ..nn.heads import predicts
 
 FEWEST_POINTS, MOST_POINTS = 16, 256  # on the way from zero; a small network gets the most
 ELEMENTS_AT_ONCE = 1 << 21
@@ -41,12 +41,12 @@ def attribute(
 ) -> Attribution:
     """``predicted`` is the class to explain, for a model that may not take the likeliest."""
     graph, count = architecture.forward, len(x)
-    last = graph.placed[-1]
-    scores = last.input if isinstance(last.layer, Sigmoid | Softmax) else graph.output
+    targets = predicts(architecture.layers)
+    scores = graph.output if targets == "values" else graph.placed[-1].input
     forward = needed_for([scores, graph.output], graph.equations)
     outputs = evaluate_batch(graph, forward, store, [x], 0)[graph.output.name].reshape(count, -1)
     # A lone sigmoid stands for two classes, and the first one's score is the opposite of its own.
-    lone = isinstance(last.layer, Sigmoid) and scores.size == 1
+    lone = targets == "binary" and scores.size == 1
     likeliest = outputs[:, 0] >= 0.5 if lone else outputs.argmax(axis=1)
     winners = likeliest if predicted is None else np.full(count, predicted)
     chosen = np.zeros(count, np.intp) if scores.size == 1 else winners.astype(np.intp)

@@ -15,7 +15,6 @@ from ..network import BaseNetwork
 from ..network.reference import evaluate_batch
 from ..network.samples import as_inputs, as_numbers, as_samples
 from ..network.summary import table
-from ..nn.losses import BinaryCrossEntropy, CrossEntropy
 from .branches import with_fixed_choices
 from .stages import Stage, stages_of
 from .trace import as_batch
@@ -224,14 +223,10 @@ def _spread(array: Floats) -> float:
 
 
 def _random_targets(net: BaseNetwork, count: int, rng: np.random.Generator) -> ArrayLike:
-    if isinstance(net.loss, CrossEntropy):
+    if net.loss.targets == "classes":
         return rng.integers(net.output_shape[-1], size=(count, *net.output_shape[:-1]))
     shape = (count, *net.output_shape)
-    return (
-        rng.integers(2, size=shape)
-        if isinstance(net.loss, BinaryCrossEntropy)
-        else rng.random(shape)
-    )
+    return rng.integers(2, size=shape) if net.loss.targets == "binary" else rng.random(shape)
 
 
 def _checked(given: Mapping[str, ArrayLike], true: Mapping[str, Floats]) -> dict[str, Floats]:

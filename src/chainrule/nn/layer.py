@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
 from types import MappingProxyType
-from typing import Any, ClassVar, TypeAlias
+from typing import ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,6 +72,15 @@ class Placed:
     equations: tuple[Equation, ...]
 
 
+@dataclass(frozen=True)
+class Logits:
+    """What an activation hands over to a loss, which is steadier when computed from ``z``."""
+
+    activation: type[Layer]
+    z: Tensor
+    helpers: tuple[Tensor, ...] = ()  # softmax's maximum and sum
+
+
 class Scope(Sheet):
     """Collects the equations, parameters and statistics of a network as its layers write them.
 
@@ -88,7 +97,7 @@ class Scope(Sheet):
         self._updates: dict[Tensor, Tensor] = {}  # a statistic, and its value after the step
         self.updates: Mapping[Tensor, Tensor] = MappingProxyType(self._updates)
         self.placed: list[Placed] = []  # a layer that holds others comes after them
-        self.shared: dict[object, Any] = {}  # tensors that one layer leaves for another
+        self.logits: dict[Tensor, Logits] = {}  # by the activation's output
         self.suffix = "0"
         self._numbered: dict[tuple[int, ...], int] = {}
         self._path: tuple[int, ...] = ()

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar, Literal, TypeAlias
 
 from ..equations import Expr, Tensor, log, mean, softplus, total, where
 from .checks import positive, settle
-from .layer import Layer, Scope
+from .layer import Layer, Logits, Scope
 from .layers import Sigmoid, Softmax
+
+# One of several classes, a yes or no for each output, or any numbers.
+Targets: TypeAlias = Literal["classes", "binary", "values"]
 
 
 class Loss(ABC):
     """How far one sample's output is from its target, stated as equations."""
+
+    targets: ClassVar[Targets] = "values"
 
     @abstractmethod
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
@@ -68,8 +74,11 @@ class HalfSquaredError(Loss):
 class CrossEntropy(Loss):
     """``−Σ t · log y`` after softmax, computed from the logits so that it never saturates."""
 
+    targets = "classes"
+
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
-        z, (M, S) = _logits(scope, Softmax, "cross_entropy"), scope.shared[Softmax, y]
+        logits = _logits(scope, y, Softmax, "cross_entropy")
+        z, (M, S) = logits.z, logits.helpers
         if y.shape[-1] < 2:
             raise ValueError(
                 "cross_entropy needs at least two outputs; "
@@ -91,8 +100,10 @@ class CrossEntropy(Loss):
 class BinaryCrossEntropy(Loss):
     """``−t · log y − (1 − t) · log(1 − y)`` after sigmoid, computed from the logits."""
 
+    targets = "binary"
+
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
-        z = _logits(scope, Sigmoid, "binary_cross_entropy")
+        z = _logits(scope, y, Sigmoid, "binary_cross_entropy").z
         loss = scope.define(
             "ℓ",
             (),
@@ -103,12 +114,12 @@ class BinaryCrossEntropy(Loss):
         return loss
 
 
-def _logits(scope: Scope, activation: type[Layer], loss: str) -> Tensor:
-    if not scope.placed or type(scope.placed[-1].layer) is not activation:
+def _logits(scope: Scope, y: Tensor, activation: type[Layer], loss: str) -> Logits:
+    if y not in scope.logits or scope.logits[y].activation is not activation:
         raise ValueError(
             f"{loss} needs probabilities: add {activation.__name__}() as the last layer"
         )
-    return scope.placed[-1].input
+    return scope.logits[y]
 
 
 LOSSES: dict[str, Loss] = {

@@ -9,18 +9,20 @@ from itertools import count
 from reprlib import repr as brief
 from typing import Any
 
+from msgspec import convert
+
 from ...compiler import Array
 from ...nn import layers as built_in
 from ...nn.checks import number
 from ...nn.layer import Layer, describe
 from ...nn.limits import check_layers
-from ...nn.losses import LOSSES, BinaryCrossEntropy, CrossEntropy, Loss
+from ...nn.losses import LOSSES, Loss, Targets
 from ..architecture import Architecture
 from ..graph import Objective
 from .formulas import shape_from
 from .plain import JSON, entry, expect, to_text
 from .recording import Place, Recorder, Recording
-from .replay import StoredBinaryCrossEntropy, StoredCrossEntropy, StoredLayer, StoredLoss
+from .replay import StoredLayer, StoredLoss
 
 MAX_CHARACTERS = 4 << 20
 MODES = ("prediction", "training")
@@ -29,11 +31,6 @@ OWN = "equations"  # the type of a user's own layer or loss
 _LAYERS = {name: kind for name in built_in.__all__ if is_dataclass(kind := getattr(built_in, name))}
 _LOSSES = {name: type(loss) for name, loss in LOSSES.items()}
 _NAMES = {kind: name for name, kind in (_LAYERS | _LOSSES).items()}
-_STORED_LOSSES = {
-    "classes": (CrossEntropy, StoredCrossEntropy),
-    "binary": (BinaryCrossEntropy, StoredBinaryCrossEntropy),
-    "values": (Loss, StoredLoss),
-}
 
 
 def architecture_text(architecture: Architecture) -> str:
@@ -90,7 +87,7 @@ class _Writer:
             return {"type": _NAMES[type(part)], **values}
         data: dict[str, JSON] = {"type": OWN, "written_as": describe(part)}
         if isinstance(part, Loss):
-            data["targets"] = next(k for k, v in _STORED_LOSSES.items() if isinstance(part, v[0]))
+            data["targets"] = part.targets
         elif part.gain is not None:
             data["gain"] = float(part.gain)
         data |= {mode: self._recording(self._at(place, mode), mode) for mode in modes}
@@ -137,9 +134,7 @@ class _Reader:
     def loss(self, data: JSON) -> Loss:
         if entry(data, "type", str) != OWN:
             return self._built_in(data, _LOSSES, "loss", 0)  # type: ignore[no-any-return]
-        if entry(data, "targets", str) not in _STORED_LOSSES:
-            raise ValueError(f"a loss's targets are one of {', '.join(_STORED_LOSSES)}")
-        return _STORED_LOSSES[data["targets"]][1](*self._own(data, 0), self.saved)
+        return StoredLoss(*self._own(data, 0), self.saved, convert(data.get("targets"), Targets))
 
     def _built_in(self, data: JSON, known: Mapping[str, Any], what: str, depth: int) -> Any:
         if data["type"] not in known:

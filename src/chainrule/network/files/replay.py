@@ -10,7 +10,7 @@ from ...compiler import Array
 from ...equations import Tensor, gradient_of
 from ...equations.batch import COUNT, FRACTION, KEY, SLOT
 from ...nn.layer import Initial, Layer, Scope
-from ...nn.losses import BinaryCrossEntropy, CrossEntropy, Loss
+from ...nn.losses import Loss, Targets
 from .formulas import equation_from, shape_from
 from .plain import JSON, entry, expect
 
@@ -49,19 +49,12 @@ class StoredLayer(Stored, Layer):
         return self.play(scope, x)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class StoredLoss(Stored, Loss):
-    __eq__, __hash__ = object.__eq__, object.__hash__
+    targets: Targets = "values"  # type: ignore[misc]
 
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
         return self.play(scope, y, t)
-
-
-class StoredCrossEntropy(StoredLoss, CrossEntropy):
-    """A user's kind of cross-entropy: it too takes class indices, and has an accuracy."""
-
-
-class StoredBinaryCrossEntropy(StoredLoss, BinaryCrossEntropy):
-    """A user's kind of binary cross-entropy."""
 
 
 class _Replay:

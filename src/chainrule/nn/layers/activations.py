@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ...equations import Expr, Tensor, erf, exp, largest, relu, sigmoid, tanh, total, where
 from ..checks import number, settle
-from ..layer import Layer, Scope
+from ..layer import Layer, Logits, Scope
 
 RECTIFIER_GAIN = math.sqrt(2)  # about half of the inputs are cut off
 
@@ -22,7 +22,9 @@ class Activation(Layer):
     def function(self, z: Expr) -> Expr: ...
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        return scope.define("A", x.shape, lambda *at: self.function(x[at]))
+        A = scope.define("A", x.shape, lambda *at: self.function(x[at]))
+        scope.logits[A] = Logits(type(self), x)
+        return A
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Softmax(Layer):
         E = scope.define("E", x.shape, lambda *at: exp(x[at] - M[at[:-1]]))
         S = scope.define("S", rest, lambda *p: total(classes, lambda k: E[*p, k]))
         A = scope.define("A", x.shape, lambda *at: E[at] / S[at[:-1]])
-        scope.shared[Softmax, A] = M, S  # cross-entropy takes its logarithm from these
+        scope.logits[A] = Logits(type(self), x, (M, S))
 
         with scope.backward(A) as dA:
             D = scope.define("D", rest, lambda *p: total(classes, lambda k: dA[*p, k] * A[*p, k]))

@@ -15,8 +15,9 @@ from ...network import BaseNetwork
 from ...network.architecture import Architecture
 from ...network.files import ModelFileError
 from ...network.files.disk import FilePath
-from ...nn.layers import Rescale, Sigmoid, Softmax
-from ...nn.losses import LOSSES, BinaryCrossEntropy, CrossEntropy, Loss, as_loss
+from ...nn.heads import ACTIVATIONS, missing_head
+from ...nn.layers import Rescale
+from ...nn.losses import LOSSES, Loss, as_loss
 from ..layers import LogSoftmax
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, Label, classes_from
 from .assembly import assemble, each_step
@@ -108,11 +109,9 @@ def _network(cls: type[N], found: _Found, loss: Loss | None, tensors: Tensors) -
 
 def _ending_for(loss: Loss | None, steps: list[Step]) -> list[Step]:
     """PyTorch's classifiers end in logits, and leave the last activation to their loss."""
-    last = type(steps[-1].layer) if steps else None
-    if last in (Softmax, Sigmoid):
+    if loss is None:
         return steps
-    if isinstance(loss, CrossEntropy):
-        return [*(steps[:-1] if last is LogSoftmax else steps), Step(Softmax())]
-    if isinstance(loss, BinaryCrossEntropy) and last is not LogSoftmax:
-        return [*steps, Step(Sigmoid())]
-    return steps
+    if steps and steps[-1].layer == LogSoftmax():
+        return [*steps[:-1], Step(ACTIVATIONS["classes"])] if loss.targets == "classes" else steps
+    head = missing_head([step.layer for step in steps], ACTIVATIONS.get(loss.targets))
+    return [*steps, *map(Step, head)]
