@@ -10,6 +10,8 @@ so for each element ``X[place]`` that the body reads, and for the same values of
 
 A tensor's gradient is the sum of all such terms: one for each path from it to the loss. Going
 through the equations last to first means that ``∂L/∂Z`` is complete before it is used.
+
+The result is a list of equations like any other, so the rule applies to it again.
 """
 
 from __future__ import annotations
@@ -18,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from .equation import Equation, Term, gradient_of, needed_for
+from .equation import LOSS, Equation, Term, check_defined_once, gradient_of, needed_for
 from .expressions import (
     ONE,
     ZERO,
@@ -50,56 +52,73 @@ def derivative(expr: Expr, by: Read) -> Expr:
     return result
 
 
-def backward(forward: Sequence[Equation], loss: Tensor, by: Collection[Tensor]) -> list[Equation]:
-    """Equations for the gradient of ``loss`` by each tensor in ``by``, and by all on the way."""
+def backward(
+    forward: Sequence[Equation], loss: Tensor, by: Collection[Tensor], name: str | None = None
+) -> list[Equation]:
+    """Equations for the gradient of ``loss`` by each tensor in ``by``, and by all on the way.
+
+    That by ``x`` is ``gradient_of(x, name)``, where ``name`` is by default the loss's own.
+    """
+    name = name or loss.name
     varying = _depending_on(by, forward)
-    paths: dict[Tensor, list[Term]] = defaultdict(list)  # a gradient's terms, as they are found
+    paths: dict[Tensor, list[Term]] = defaultdict(list)  # each gradient's terms, as they are found
     derived: list[Equation] = []
     first_reader = {t: e.target for e in reversed(forward) for t in e.inputs if t in by}
-    leaves = [tensor for tensor in by if all(tensor != e.target for e in forward)]
+    defined = {equation.target for equation in forward}
+    leaves = [tensor for tensor in by if tensor not in defined]
 
     def finish(tensor: Tensor) -> None:
-        derived.append(Equation(gradient_of(tensor), tuple(paths[gradient_of(tensor)])))
+        derived.append(Equation(gradient_of(tensor, name), tuple(paths[tensor])))
 
+    every = tuple(Var(f"i{axis}", size) for axis, size in enumerate(loss.shape))
+    paths[loss].append(Term(tuple(map(Index.of, every)), ONE, every))  # ∂L/∂L = 1
     for equation in reversed(forward):
         target = equation.target
-        if target == loss or paths[gradient_of(target)]:
-            if target != loss:
-                finish(target)
-            for step in _steps_back(equation, is_loss=target == loss):
-                if step.target in varying:
-                    paths[step.target] += step.terms
-                else:
+        if paths[target]:
+            finish(target)
+            for step in _steps_back(equation, name, is_one=target == loss and _is_number(loss)):
+                if not step.target.gradient:  # a helper
                     derived.append(step)
+                elif step.target.gradient.by in varying:
+                    paths[step.target.gradient.by] += step.terms
         elif target in by:
             finish(target)  # no path leads to the loss: an empty sum
         for leaf in leaves:
             if first_reader.get(leaf, forward[0].target) == target:
                 finish(leaf)
-    return needed_for(map(gradient_of, by), derived)
+    derived = needed_for((gradient_of(tensor, name) for tensor in by), derived)
+    check_defined_once([*forward, *derived])
+    return derived
+
+
+def _is_number(tensor: Tensor) -> bool:
+    return not tensor.shape and not tensor.batched
 
 
 def _depending_on(tensors: Collection[Tensor], forward: Sequence[Equation]) -> set[Tensor]:
-    """The gradients of these tensors and of all that is computed from them."""
+    """These tensors and all that is computed from them."""
     found = set(tensors)
     for equation in forward:
         if found.intersection(equation.inputs):
             found.add(equation.target)
-    return set(map(gradient_of, found))
+    return found
 
 
-def _steps_back(equation: Equation, is_loss: bool) -> Iterator[Equation]:
-    """What one equation adds to the gradient of each tensor that it reads, and any helpers."""
+def _steps_back(equation: Equation, loss: str, is_one: bool) -> Iterator[Equation]:
+    """What one equation adds to the gradient of each tensor that it reads, and any helpers.
+
+    ``is_one`` says that the arriving gradient is 1, which then need not be written.
+    """
     if equation.backward is not None:
-        yield from equation.backward
+        yield from _stated_for(loss, equation.backward)
         return
     if equation.kind == "argmax":  # a position does not change smoothly
         return
     target = equation.target
     for term in equation.terms:
-        arriving: Expr = ONE if is_loss else Read(gradient_of(target), term.at)
+        arriving: Expr = ONE if is_one else Read(gradient_of(target, loss), term.at)
         if equation.kind == "max":
-            winner = replace(target, name=f"argmax {target.name}")
+            winner = _for_loss(loss, Tensor(f"argmax {target.name}", target.shape, target.batched))
             yield Equation(winner, (term,), "argmax")
             arriving = arriving * equal(Read(winner, term.at), term.window_position)
         for read in reads(term.body):
@@ -108,7 +127,28 @@ def _steps_back(equation: Equation, is_loss: bool) -> Iterator[Equation]:
                 slope = _replaced(slope, term.body, Read(target, term.at))
             if slope != ZERO:
                 path = Term(read.at, product([*factors(arriving), *factors(slope)]), term.vars)
-                yield Equation(gradient_of(read.tensor), (_gathered(path, read.tensor),))
+                yield Equation(gradient_of(read.tensor, loss), (_gathered(path, read.tensor),))
+
+
+def _stated_for(loss: str, stated: Sequence[Equation]) -> Iterator[Equation]:
+    """A layer states its backward pass for ``L``. This is the same pass for any loss."""
+    helpers = {equation.target for equation in stated}
+
+    def rule(node: Expr) -> Expr | None:
+        if isinstance(node, Read) and (node.tensor.gradient or node.tensor in helpers):
+            return Read(_for_loss(loss, node.tensor), node.at)
+        return None
+
+    for equation in stated:
+        terms = tuple(replace(term, body=rewrite(term.body, rule)) for term in equation.terms)
+        yield Equation(_for_loss(loss, equation.target), terms, equation.kind)
+
+
+def _for_loss(loss: str, tensor: Tensor) -> Tensor:
+    """Each loss has gradients and helpers of its own."""
+    if tensor.gradient:
+        return gradient_of(tensor.gradient.by, loss)
+    return tensor if loss == LOSS else replace(tensor, name=f"{tensor.name} (for {loss})")
 
 
 def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:

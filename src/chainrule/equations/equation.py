@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 
-from .expressions import Expr, Read, Reduction, Shape, Tensor, factors, reads
+from .expressions import Expr, Gradient, Read, Reduction, Shape, Tensor, factors, reads
 from .indices import Index, Var, flat_index, vars_of
 
-GRADIENT_PREFIX = "∂L/∂"
+LOSS = "L"  # what gradients call the loss that a network is trained on
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,13 +85,22 @@ def is_plain(at: Sequence[Index], shape: Shape) -> bool:
     return sizes == shape and len(set(at)) == len(at)
 
 
-def gradient_of(tensor: Tensor) -> Tensor:
-    """The tensor that holds the derivative of the loss by each element of this one."""
-    return Tensor(GRADIENT_PREFIX + tensor.name, tensor.shape, tensor.batched)
+def gradient_of(tensor: Tensor, loss: str = LOSS) -> Tensor:
+    """The tensor that holds the derivative of the loss so named by each element of this one."""
+    above, below = (f"({name})" if "/" in name else name for name in (loss, tensor.name))
+    role = Gradient(loss, tensor)
+    return Tensor(f"∂{above}/∂{below}", tensor.shape, tensor.batched, gradient=role)
+
+
+def check_defined_once(equations: Iterable[Equation]) -> None:
+    for name, count in Counter(equation.target.name for equation in equations).items():
+        if count > 1:
+            raise ValueError(f"{name} is defined twice; each tensor needs a name of its own")
 
 
 def needed_for(results: Iterable[Tensor], equations: Sequence[Equation]) -> list[Equation]:
     """The equations that the results depend on, in their order."""
+    check_defined_once(equations)
     needed = set(results)
     kept = []
     for equation in reversed(equations):

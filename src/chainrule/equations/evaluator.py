@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product as each_combination
 from typing import TypeAlias
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, NDArray
 
-from .equation import Equation, Term
+from .equation import Equation, Term, check_defined_once
 from .expressions import Apply, Const, Expr, Position, Read, Tensor, factors, reads
 from .functions import FUNCTIONS
 from .indices import Index, Var, is_one_to_one, vars_of
@@ -22,6 +22,7 @@ def evaluate(equations: Iterable[Equation], given: Mapping[str, ArrayLike]) -> d
     """Every tensor by name. Batched ones, here and in ``given``, have the samples on axis 0."""
     values = {name: np.asarray(array, dtype=np.float64) for name, array in given.items()}
     equations = list(equations)
+    check_defined_once(equations)
     inputs = (t for e in equations for t in e.inputs if t.batched and t.name in values)
     samples = next((len(values[tensor.name]) for tensor in inputs), 1)
     with np.errstate(all="ignore"):  # where() computes both of its branches
@@ -38,22 +39,33 @@ def evaluate(equations: Iterable[Equation], given: Mapping[str, ArrayLike]) -> d
     return values
 
 
+def value_of(expr: Expr, leaf: Callable[[Read | Position], Floats]) -> Floats:
+    """A formula's values, from those that ``leaf`` gives for its elements and positions."""
+    match expr:
+        case Const(value):
+            return np.asarray(value, np.float64)
+        case Read() | Position():
+            return leaf(expr)
+        case Apply(function, args):
+            inner = [value_of(arg, leaf) for arg in args]
+            return np.asarray(FUNCTIONS[function].value(*inner), np.float64)
+    raise TypeError(f"{expr} is not part of an equation")
+
+
 def on_grid(expr: Expr, variables: tuple[Var, ...], values: Mapping[str, Floats]) -> Floats:
     """A formula at every point: axis 0 for the samples, then an axis for each variable.
 
     An axis that the formula does not depend on has length 1.
     """
-    match expr:
-        case Const(value):
-            return np.full((1,) * (1 + len(variables)), value)
-        case Position(index):
-            return _index_grid(index, variables).astype(np.float64)
-        case Read(tensor, at):
-            return _view(np.pad(_array(tensor, values), _margins(at, tensor)), expr, variables)
-        case Apply(function, args):
-            grids = [on_grid(arg, variables, values) for arg in args]
-            return np.asarray(FUNCTIONS[function].value(*grids), dtype=np.float64)
-    raise TypeError(f"{expr} is not part of an equation")
+
+    def leaf(node: Read | Position) -> Floats:
+        if isinstance(node, Position):
+            return _index_grid(node.index, variables).astype(np.float64)
+        padded = np.pad(_array(node.tensor, values), _margins(node.at, node.tensor))
+        return _view(padded, node, variables)
+
+    grid = value_of(expr, leaf)
+    return grid if grid.ndim else grid.reshape((1,) * (1 + len(variables)))
 
 
 def _sum(term: Term, values: Mapping[str, Floats], samples: int) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from math import log, prod
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .indices import Index, Var, vars_of
 
@@ -19,6 +19,13 @@ Subscript: TypeAlias = Index | Var | int | tuple[Index | Var | int, ...]
 Reduction: TypeAlias = Literal["sum", "max", "argmax"]
 
 
+class Gradient(NamedTuple):
+    """The role of a tensor that holds the derivative of the loss called ``loss`` by ``by``."""
+
+    loss: str
+    by: Tensor
+
+
 @dataclass(frozen=True, slots=True)
 class Tensor:
     """A named array. If it is ``batched``, every sample has one, and ``shape`` is one sample's."""
@@ -27,6 +34,7 @@ class Tensor:
     shape: Shape
     batched: bool = False
     table: tuple[float, ...] | None = None  # the elements, if they are known constants
+    gradient: Gradient | None = field(default=None, compare=False, repr=False)
 
     @property
     def size(self) -> int:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import ClassVar, NamedTuple, TypeAlias
 
-from .equation import GRADIENT_PREFIX, Equation, Term, is_plain
+from .equation import Equation, Term, is_plain
 from .expressions import Apply, Const, Expr, Position, Read
 from .indices import Index, is_one_to_one
 
 SAMPLE = "n"
+_GRADIENT = re.compile(r"∂([^/]+)/∂([^/]+)")
 
 # How tightly each form binds; a part that binds less tightly than its place needs brackets.
 SUM, PRODUCT, POWER, ATOM = range(4)
@@ -76,9 +78,8 @@ class Notation:
         return self.forms[function][0] % parts
 
     def symbol(self, name: str, subscript: str = "") -> str:
-        if name.startswith(GRADIENT_PREFIX):
-            by = self.name(name.removeprefix(GRADIENT_PREFIX), subscript)
-            return self.form("partial", self.name("L"), by)
+        if gradient := _GRADIENT.fullmatch(name):
+            return self.form("partial", self.name(gradient[1]), self.name(gradient[2], subscript))
         return self.name(name, subscript)
 
     def index(self, index: Index) -> str:

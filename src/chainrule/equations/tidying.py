@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import reduce
 
-from .equation import GRADIENT_PREFIX, Equation
+from .equation import Equation
 from .expressions import ONE, Apply, Const, Expr, Read, factors
 
 
@@ -15,7 +15,7 @@ def tidied(equation: Equation) -> Equation:
 
 
 def is_gradient(expr: Expr) -> bool:
-    return isinstance(expr, Read) and expr.tensor.name.startswith(GRADIENT_PREFIX)
+    return isinstance(expr, Read) and expr.tensor.gradient is not None
 
 
 def _tidy(expr: Expr) -> Expr:

@@ -57,7 +57,7 @@ def attribute(
     pick = Tensor("the pick", scores.shape, batched=True)
     score = sheet.define("score", (), lambda: total(scores.shape, lambda *k: pick[k] * scores[k]))
     both = [*forward, *sheet.equations]
-    both += backward(both, score, [graph.input])
+    both += backward(both, score, [graph.input], "L")
 
     def run(inputs: Floats) -> dict[str, Floats]:
         repeated = np.tile(picks, (len(inputs) // count, 1))

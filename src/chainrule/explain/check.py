@@ -136,7 +136,8 @@ class _Point:
         self.graph = graph = net.architecture.graph(samples.objective, training=True)
         self.result = graph.metrics["loss"]
         self.forward = needed_for([self.result], graph.equations)
-        both = self.forward + backward(self.forward, self.result, [graph.input, *graph.parameters])
+        by = [graph.input, *graph.parameters]
+        both = self.forward + backward(self.forward, self.result, by, "L")
         found = evaluate_batch(graph, both, net.store, [x, samples.y], net.next_seed)
         self.values = {name: array.copy() for name, array in found.items()}
         self.loss = float(found[self.result.name])

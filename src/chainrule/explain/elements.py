@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 
 from ..equations import Equation, Expr, Index, Read, Tensor, Term, Var
 from ..equations.batch import FRACTION
-from ..equations.equation import GRADIENT_PREFIX
-from ..equations.evaluator import Floats
-from ..equations.expressions import Apply, Const, Position, factors, reads, rewrite
-from ..equations.functions import FUNCTIONS
-from ..equations.indices import vars_of
+from ..equations.evaluator import Floats, value_of
+from ..equations.expressions import Apply, Position, factors, reads, rewrite
+from ..equations.indices import flat_index, vars_of
 from ..equations.printing import SAMPLE
 from ..equations.tidying import is_gradient
 
@@ -54,7 +52,7 @@ def chain_form(equation: Equation, from_gradients: Collection[str]) -> Equation 
 
     A backward pass that a layer states itself need not have this form.
     """
-    if not equation.terms or not equation.target.name.startswith(GRADIENT_PREFIX):
+    if not equation.terms or not equation.target.gradient:
         return None
     terms, through = [], set()
     for term in equation.terms:
@@ -75,7 +73,8 @@ def _one_path_each(term: Term, arriving: Read) -> bool:
 
 
 def _forward(gradient: Tensor) -> Tensor:
-    return replace(gradient, name=gradient.name.removeprefix(GRADIENT_PREFIX))
+    assert gradient.gradient
+    return Tensor(gradient.gradient.by.name, gradient.shape)
 
 
 class Points:
@@ -119,18 +118,11 @@ class Points:
         return found
 
     def values(self, expr: Expr, arrays: Mapping[str, Floats]) -> Floats:
-        match expr:
-            case Const(value):
-                return np.full(self.count, value)
-            case Position(index):
-                return self.index(index).astype(np.float64)
-            case Read(tensor, at):
-                flat = np.zeros(self.count, np.int64)
-                for index, size in zip(at, tensor.shape, strict=True):
-                    flat = flat * size + self.index(index)
-                return np.where(self.inside(expr), arrays[tensor.name].take(flat, mode="clip"), 0.0)
-            case Apply(function, args):
-                with np.errstate(all="ignore"):
-                    inner = (self.values(arg, arrays) for arg in args)
-                    return np.asarray(FUNCTIONS[function].value(*inner), np.float64)
-        raise TypeError(f"{expr} is not part of an equation")
+        def leaf(node: Read | Position) -> Floats:
+            if isinstance(node, Position):
+                return self.index(node.index).astype(np.float64)
+            flat = self.index(flat_index(node.at, node.tensor.shape))
+            return np.where(self.inside(node), arrays[node.tensor.name].take(flat, mode="clip"), 0)
+
+        with np.errstate(all="ignore"):
+            return np.full(self.count, value_of(expr, leaf))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..equations import Equation, Tensor, Term
 from ..equations.batch import FRACTION
-from ..equations.equation import GRADIENT_PREFIX
 from ..equations.evaluator import Floats
 from ..equations.matrix_form import matrix_form
 from ..equations.tidying import tidied
@@ -37,7 +37,7 @@ class Ledger:
         self._from_gradients: set[str] = set()
         for name, equation in self.equations.items():
             inputs = (tensor.name for tensor in equation.inputs)
-            if name.startswith(GRADIENT_PREFIX) or self._from_gradients.intersection(inputs):
+            if equation.target.gradient or self._from_gradients.intersection(inputs):
                 self._from_gradients.add(name)
 
     def has_sample_axis(self, name: str) -> bool:
@@ -57,4 +57,4 @@ class Ledger:
             return form
         # One sample needs no sum over the samples.
         terms = tuple(Term((), term.body, ()) for term in form.terms)
-        return Equation(Tensor(name, equation.target.shape, batched=True), terms)
+        return Equation(replace(equation.target, batched=True), terms)

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
-from ..equations.equation import GRADIENT_PREFIX
 from ..equations.evaluator import Floats
 from ..network import BaseNetwork
 from ..network.files import atomic_write
@@ -95,7 +94,7 @@ class Trace:
 
         loss = graph.metrics["loss"]
         self.forward = needed_for([loss, graph.output], graph.equations)
-        self.backward = backward(self.forward, loss, [graph.input, *graph.parameters])
+        self.backward = backward(self.forward, loss, [graph.input, *graph.parameters], "L")
         data = [np.array(samples.x, np.float64), np.array(samples.y, np.float64)]
         equations = self.forward + self.backward
         self.everything = found = evaluate_batch(graph, equations, self.store, data, net.next_seed)
@@ -151,14 +150,15 @@ class Trace:
 
         In a trace of one sample, the index may leave the sample out.
         """
-        name = name.removeprefix(GRADIENT_PREFIX) if isinstance(name, str) else name
+        if (tensor := self.ledger.tensors.get(name)) and tensor.gradient:
+            name = tensor.gradient.by.name
         if name in self.values and name not in self.gradients:
             raise KeyError(
                 f"{name} has no gradient: it is fixed, or the loss is not computed from {name} "
                 "(cross-entropy starts from the values before the last activation)"
             )
         self.gradients.require(name)
-        return _step(self.ledger, GRADIENT_PREFIX + name, index)
+        return _step(self.ledger, gradient_of(Tensor(name, ())).name, index)
 
     def explain_value(self, name: str, index: Where = None) -> Step:
         """How the forward pass came to ``values[name][index]``."""

@@ -131,7 +131,7 @@ def settings_table(program: Program, values: Settings, steps: int) -> Array:
 def _both_passes(graph: Graph, batch: int, by: Sequence[Tensor]) -> list[Equation]:
     results = [*graph.metrics.values(), *(new for _, new in graph.updates)]
     forward = economise(graph.equations, results, batch, learning=True)
-    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(by))
+    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(by), "L")
 
 
 def _update(parameter: Tensor, optimizer: Optimizer, scale: Expr | float) -> Update:

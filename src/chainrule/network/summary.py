@@ -98,7 +98,7 @@ class EquationSheet(Text):
 def equation_sheet(graph: Graph) -> EquationSheet:
     loss = graph.metrics["loss"]
     forward = needed_for([loss, graph.output], graph.equations)
-    derived = _without_constants(backward(forward, loss, graph.parameters))
+    derived = _without_constants(backward(forward, loss, graph.parameters, "L"))
     passes = {"Forward": forward, "Backward": [_spelled_out(e, forward) for e in derived]}
     names = {graph.given[1]: "y"} | ({graph.output: "ŷ"} if graph.output != graph.input else {})
     renamed = {tensor: replace(tensor, name=name) for tensor, name in names.items()}

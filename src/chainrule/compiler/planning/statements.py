@@ -9,6 +9,7 @@ from math import inf, prod
 
 from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, where
 from ...equations.expressions import (
+    MAX_DEPTH,
     ZERO,
     Apply,
     Position,
@@ -157,6 +158,10 @@ def _split(equation: Equation) -> Iterator[Statement]:
                 part = replace(target, name=f"{target.name} (term {number})")
                 yield statement(part, term)
                 body += Read(part, at)
+            if isinstance(body, Apply) and body.depth > MAX_DEPTH // 2:  # go on in a new formula
+                so_far = replace(target, name=f"{target.name} (up to term {number})")
+                yield statement(so_far, Term(at, body, vars_of(at)))
+                body = Read(so_far, at)
         yield statement(target, Term(at, body, vars_of(at)))
 
 

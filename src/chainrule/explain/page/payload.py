@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from ...equations import Equation, Expr, Index, Read, Tensor, Term, is_plain
-from ...equations.equation import GRADIENT_PREFIX
 from ...equations.evaluator import Floats
 from ...equations.expressions import Apply, Const, Position, factors, reads, walk
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
@@ -50,7 +49,8 @@ def payload(trace: Trace, html: Html, insights: bool, inside: bool = True) -> Da
     }
 
     def tensor(name: str) -> Data:
-        of = updated.get(name, name.removeprefix(GRADIENT_PREFIX))
+        gradient = ledger.tensors[name].gradient
+        of = gradient.by.name if gradient else updated.get(name, name)
         shape, per_sample = ledger.tensors[name].shape, ledger.has_sample_axis(name)
         defined = inside and name in ledger.equations
         plane = _plane(shape[per_sample:], name in ledger.batched, signals)

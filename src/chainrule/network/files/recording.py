@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ...equations import Shape, Tensor
-from ...equations.equation import GRADIENT_PREFIX
 from ...equations.notation import Sizes
 from ...nn.layer import Initial, Layer, Scope
 from ...nn.losses import Loss
@@ -115,6 +114,6 @@ class Recorder(Scope):
                 step = {"define": self._stems[target.name], "name": target.name}
                 step |= {"shape": target.shape, "batched": target.batched}
             else:
-                step = {"gradient": target.name.removeprefix(GRADIENT_PREFIX)}
+                step = {"gradient": target.gradient.by.name}
             self._steps.append(step | equation_data(equation))
         self._noted = len(self.equations)
