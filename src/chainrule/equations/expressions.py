@@ -10,9 +10,7 @@ from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .indices import Index, Var, vars_of
-
-MAX_DEPTH = 100
-MAX_OPERATIONS = 20_000
+from .limits import MAX_DEPTH, MAX_OPERATIONS
 
 Shape: TypeAlias = tuple[int, ...]
 Subscript: TypeAlias = Index | Var | int | tuple[Index | Var | int, ...]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from math import prod
 from typing import TypeAlias, TypeVar
 
@@ -27,9 +28,8 @@ from .expressions import (
     walk,
 )
 from .indices import Index, Var, vars_of
+from .limits import MAX_AXES, MAX_ELEMENTS
 
-MAX_ELEMENTS = 2**31 - 1  # in one sample of one tensor, padding included
-MAX_AXES = 8
 _FREE, _SUMMED = "ijklpqab", "uvwkmrst"
 
 Formula: TypeAlias = Callable[..., Operand]
@@ -114,6 +114,12 @@ class Sheet:
         self.names.add(name)
         return name
 
+    def add(self, equation: Equation) -> Tensor:
+        """Append an equation. Its target is renamed if another tensor has that name."""
+        target = replace(equation.target, name=self.new_name(equation.target.name))
+        self.equations.append(replace(equation, target=target))
+        return target
+
     def define(
         self,
         name: str,
@@ -124,10 +130,16 @@ class Sheet:
         letters: str = "",
     ) -> Tensor:
         """Add ``name[i, j, ...] = formula(i, j, ...)``. ``batched=False`` sums over the samples."""
+        return self.add(self.draft(name, shape, formula, batched, letters))
+
+    def draft(
+        self, name: str, shape: Sizes, formula: Formula, batched: bool | None, letters: str = ""
+    ) -> Equation:
+        """The equation that ``define`` would add."""
         shape = as_shape(shape)
         letters = letters or {3: "ijc"}.get(len(shape), _FREE)
         free, value = _call_with_indices(formula, shape, letters)
-        return self._add(name, shape, tuple(map(Index.of, free)), free, as_expr(value), batched)
+        return self._equation(name, shape, tuple(map(Index.of, free)), free, value, batched)
 
     def scatter(
         self, name: str, shape: Sizes, over: Sizes, placement: Placement, letters: str = _FREE
@@ -135,17 +147,18 @@ class Sheet:
         """For all indices below ``over``, add a value at a place: ``placement`` returns both."""
         free, (at, value) = _call_with_indices(placement, as_shape(over), letters)
         place = Tensor(name, as_shape(shape))[tuple(at)]
-        return self._add(name, place.tensor.shape, place.at, free, as_expr(value), None)
+        return self.add(self._equation(name, place.tensor.shape, place.at, free, value, None))
 
-    def _add(
+    def _equation(
         self,
         name: str,
         shape: Shape,
         at: tuple[Index, ...],
         free: tuple[Var, ...],
-        value: Expr,
+        value: Operand,
         batched: bool | None,
-    ) -> Tensor:
+    ) -> Equation:
+        value = as_expr(value)
         if stray := set(free_vars(value)) - set(free):
             raise ValueError(f"{name} uses the index {min(stray).name}, which is not its own")
         from_samples = any(read.tensor.batched for read in reads(value))
@@ -158,11 +171,8 @@ class Sheet:
             parts = _summands(value)
         terms = tuple(Term(at, self._lift(name, body), free + over) for over, body in parts)
         for term in terms:
-            for read in reads(term.body):
-                _check_padding(read)
-        target = Tensor(self.new_name(name), shape, batched)
-        self.equations.append(Equation(target, terms, kind))
-        return target
+            check_padding(term)
+        return Equation(Tensor(name, shape, batched), terms, kind)
 
     def _lift(self, owner: str, body: Expr) -> Expr:
         """Give each sum or maximum that is left inside a formula an equation of its own."""
@@ -172,9 +182,8 @@ class Sheet:
                 return None
             free = free_vars(node)
             at, shape = tuple(map(Index.of, free)), tuple(var.size for var in free)
-            return Read(
-                self._add(f"{owner}_{node.kind}", as_shape(shape), at, free, node, None), at
-            )
+            lifted = self._equation(f"{owner}_{node.kind}", as_shape(shape), at, free, node, None)
+            return Read(self.add(lifted), at)
 
         return rewrite(body, rule)
 
@@ -197,10 +206,10 @@ def _summands(value: Expr) -> list[tuple[tuple[Var, ...], Expr]]:
     return [((), value)]
 
 
-def _check_padding(read: Read) -> None:
-    extent = prod(
-        max(size, index.highest + 1) - min(0, index.lowest)
-        for index, size in zip(read.at, read.tensor.shape, strict=True)
-    )
-    if extent > MAX_ELEMENTS:
-        raise ValueError(f"{read.tensor.name} with its padding has over {MAX_ELEMENTS:,} elements")
+def check_padding(term: Term) -> None:
+    for read in reads(term.body):
+        spans = zip(read.at, read.tensor.shape, strict=True)
+        if prod(max(n, i.highest + 1) - min(0, i.lowest) for i, n in spans) > MAX_ELEMENTS:
+            raise ValueError(
+                f"{read.tensor.name} with its padding has over {MAX_ELEMENTS:,} elements"
+            )

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..data.reading import suggestion
+from ..equations.limits import MAX_NESTING
 from ..nn import layers as nn
 from ..nn.layer import Layer
 
-MAX_NESTING = 8
 _KINDS: dict[str, Callable[..., Layer]] = {
     "dense": nn.Dense, "conv": nn.Conv2D, "conv2d": nn.Conv2D, "conv1d": nn.Conv1D,
     "maxpool": nn.MaxPool2D, "maxpool2d": nn.MaxPool2D, "maxpool1d": nn.MaxPool1D,

@@ -12,6 +12,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+from msgspec import convert
 
 from ..data import Data, Reading, Source, Table, read
 from ..data.reading import Array
@@ -20,7 +21,7 @@ from ..facade import Network, from_onnx
 from ..network import History, files
 from ..network.files.disk import FilePath
 from ..network.files.model_file import blamed_on
-from ..network.files.plain import JSON, entry, to_text
+from ..network.files.plain import JSON, to_text
 from ..network.fingerprint import fingerprint
 from ..network.summary import Text
 from ..nn.layer import Layer
@@ -254,7 +255,8 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
         return network
     with blamed_on(path):
         wanted = {"inputs": Inputs, "target": Target, "record": Record}.items()
-        return Model(network, *(from_json(entry(extra["model"], k, dict), t) for k, t in wanted))
+        parts = convert(extra["model"], dict[str, JSON])
+        return Model(network, *(from_json(parts.get(key), kind) for key, kind in wanted))
 
 
 def _warn_of(source: Source) -> None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
+from msgspec import convert
 
 from ..compiler import Array, Store
 from ..nn.checks import number
@@ -17,7 +18,7 @@ from .architecture import Architecture
 from .files import check_writable, model_file
 from .files.description import same_equations
 from .files.disk import FilePath
-from .files.plain import JSON, entry, to_text
+from .files.plain import JSON, to_text
 from .fingerprint import fingerprint
 from .history import History
 from .ranks import Ranks
@@ -169,7 +170,7 @@ class Keeper:
             run = dict(contents.run)
             if run.pop("checksum", None) != _checksum(run, contents.run_arrays):
                 raise ValueError("the state of its run does not match its checksum")
-            step = entry(run, "step", int)
+            step = convert(run.get("step"), int)
             if not 0 <= step <= min(contents.steps_trained, 2**53):
                 raise ValueError(f"its run cannot have taken {step} steps")
         latest = _group(contents.run_arrays, "latest/") or contents.store.arrays

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
-from types import MappingProxyType
-from typing import ClassVar, TypeAlias
+from typing import ClassVar
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from ..equations import Equation, Expr, Formula, Shape, Sheet, Tensor, flat_index, gradient_of
+from ..equations import Equation, Expr, Formula, Sheet, Tensor, flat_index, gradient_of
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
 from ..equations.functions import noise
 from ..equations.notation import Sizes, as_shape
 from .checks import tensor_name
-from .limits import MAX_PARAMETERS, Budget, check_layers
-
-Initial: TypeAlias = ArrayLike | Callable[[np.random.Generator, Shape], ArrayLike]
+from .events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from .initial import Initial, first_values, gain_before, uniform
+from .limits import Budget, check_layers
 
 _HOW_TO_WRITE = (
     "A formula is built from elements such as x[i], numbers, + - * / and chainrule's own functions "
@@ -29,12 +26,26 @@ _HOW_TO_WRITE = (
 )
 
 
-class ShapeError(ValueError):
+class LayerError(Exception):
+    """A layer could not write its equations."""
+
+    path: Path = ()  # of that layer, once the message names it
+
+
+class ShapeError(LayerError, ValueError):
     """A layer cannot take the shape that it is given."""
 
 
+class RangeError(LayerError, IndexError):
+    """An index could leave its tensor."""
+
+
+class FormulaError(LayerError, TypeError):
+    """Something is used as a layer, a tensor or a formula, and is none."""
+
+
 class Layer(ABC):
-    """A step of a network, stated as equations. Its backward pass is derived from them."""
+    """A part of a network, stated as equations. Its backward pass is derived from them."""
 
     # How much larger the weights before this layer start, to make up for what it takes away.
     gain: ClassVar[float | None] = None
@@ -65,11 +76,12 @@ class Placed:
     """A layer in a network: what it reads, what it gives, and what it added to the scope."""
 
     layer: Layer
-    path: tuple[int, ...]  # (3, 1) is the first layer inside the third
+    path: Path
     input: Tensor
     output: Tensor
     parameters: tuple[Tensor, ...]
     equations: tuple[Equation, ...]
+    events: tuple[Event, ...]
 
 
 @dataclass(frozen=True)
@@ -94,82 +106,71 @@ class Scope(Sheet):
         self.frozen = frozenset(frozen)
         self.parameters: dict[Tensor, Initial] = {}
         self.statistics: dict[Tensor, Initial] = {}
-        self._updates: dict[Tensor, Tensor] = {}  # a statistic, and its value after the step
-        self.updates: Mapping[Tensor, Tensor] = MappingProxyType(self._updates)
+        self.updates: dict[Tensor, Tensor] = {}  # a statistic, and its value after the step
+        self.events: list[Event] = []  # of the layer that is running
         self.placed: list[Placed] = []  # a layer that holds others comes after them
         self.logits: dict[Tensor, Logits] = {}  # by the activation's output
         self.suffix = "0"
-        self._numbered: dict[tuple[int, ...], int] = {}
-        self._path: tuple[int, ...] = ()
-        self._children: dict[tuple[int, ...], int] = {}
+        self._numbered: dict[Path, int] = {}
+        self._path: Path = ()
+        self._children: Counter[Path] = Counter()
         self._gain = 1.0
-        self._stored = 0
         self._streams = 0
-        self._budget, self._paid_for = Budget(), 0
-        self._stating = False  # a backward
+        self._budget = Budget()
+        self._in_backward = False
 
     def new_name(self, wanted: str) -> str:
         return super().new_name((tensor_name(wanted) if self._path else wanted) + self.suffix)
 
-    def check_size(self) -> None:
-        """Refuse the equations so far if no machine could run them."""
-        self._budget.spend(self.equations[self._paid_for :])
-        self._paid_for = len(self.equations)
+    def add(self, equation: Equation) -> Tensor:
+        self._budget.compute(equation)
+        if equation.target.gradient:  # named after its tensor
+            self.equations.append(equation)
+        else:
+            super().add(equation)
+        self.events.append(Defined(equation.target.name, self.equations[-1]))
+        return self.equations[-1].target
 
     def apply(self, layers: Sequence[Layer], x: Tensor) -> Tensor:
         """Pass ``x`` through the layers in turn."""
-        parent = self._path
+        if self._in_backward:
+            raise ValueError("a backward is stated in equations, not by applying layers")
+        parent, events, paths, y = self._path, self.events, [], x
         for place, layer in enumerate(layers):
-            self._children[parent] = self._children.get(parent, 0) + 1
-            self._path = (*parent, self._children[parent])
-            gains = (getattr(later, "gain", None) for later in layers[place + 1 : place + 5])
-            self._gain = next((gain for gain in gains if isinstance(gain, int | float)), 1.0)
-            x = self._place(layer, x)
-        self._path = parent
-        return x
+            self._children[parent] += 1
+            self._path, self.events = (*parent, self._children[parent]), []
+            self._gain = gain_before(layers[place + 1 :])
+            paths.append(self._path)
+            y = self._place(layer, y)
+        self._path, self.events = parent, events
+        events.append(Applied(tuple(paths), x, y))
+        return y
 
     def _place(self, layer: Layer, x: Tensor) -> Tensor:
-        path, label = self._path, "layer " + ".".join(map(str, self._path))
-        if not isinstance(layer, Layer):
-            advice = f"; write {layer.__name__}()" if isinstance(layer, type) else ""
-            raise TypeError(f"{label} is {layer!r}, which is not a layer{advice}")
-        if self._stating:
-            raise ValueError("a backward is stated in equations, not by applying layers")
+        path, parameters, equations = self._path, len(self.parameters), len(self.equations)
         check_layers(len(self.placed) + 1, len(path))
-        parameters, equations = len(self.parameters), len(self.equations)
-        try:
+        with _blamed_on(layer, path, x):
+            if not isinstance(layer, Layer):
+                advice = f"; write {layer.__name__}()" if isinstance(layer, type) else ""
+                raise FormulaError(f"is {layer!r}, which is not a layer{advice}")
             y = layer.forward(x, self)
-            self.check_size()
-        except TypeError as error:
-            if not (str(error).startswith("layer ") or hasattr(error, "__notes__")):
-                error.add_note(f"In {label}, {describe(layer)}. {_HOW_TO_WRITE}")
-            raise
-        except (ValueError, IndexError) as error:
-            if str(error).startswith("layer "):  # an inner layer, already named
-                raise
-            message = f"{label}, {describe(layer)}, on input of shape {x.shape}: {error}"
-            raise (IndexError if isinstance(error, IndexError) else ShapeError)(message) from error
-        if not isinstance(y, Tensor) or not y.batched:
-            raise TypeError(f"{label}, {describe(layer)}, must return a tensor made from its input")
+            if not isinstance(y, Tensor) or not y.batched:
+                raise FormulaError(f"({describe(layer)}) must return a tensor made from its input")
         added = tuple(self.parameters)[parameters:], tuple(self.equations[equations:])
-        self.placed.append(Placed(layer, path, x, y, *added))
+        self.placed.append(Placed(layer, path, x, y, *added, tuple(self.events)))
         return y
 
     def parameter(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
         """A tensor that training learns. It starts at ``initial``, or ``initial(rng, shape)``."""
-        return self._store(self.parameters, name, shape, initial)
+        return self._declare(name, shape, initial, learned=True)
 
     def weights(self, name: str, shape: Sizes) -> Tensor:
-        """A parameter whose rows weigh inputs, drawn so that the signal keeps its size.
-
-        The variance is gain² / inputs: He's rule before a rectifier, LeCun's otherwise.
-        """
-        limit = self._gain * math.sqrt(3 / math.prod(as_shape(shape)[1:]))
-        return self.parameter(name, shape, lambda rng, size: rng.uniform(-limit, limit, size))
+        """A parameter whose rows weigh inputs, drawn so that the signal keeps its size."""
+        return self.parameter(name, shape, uniform(self._gain, math.prod(as_shape(shape)[1:])))
 
     def statistic(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
         """A tensor that is kept and saved but not learned. ``update`` changes it."""
-        return self._store(self.statistics, name, shape, initial)
+        return self._declare(name, shape, initial, learned=False)
 
     def update(self, statistic: Tensor, new: Tensor) -> None:
         """After each training step, the statistic takes the value of ``new``."""
@@ -177,31 +178,28 @@ class Scope(Sheet):
             raise ValueError("only a tensor from scope.statistic can be updated")
         if not any(equation.target == new for equation in reversed(self.equations)):
             raise ValueError(f"the new value of {statistic.name} must come from scope.define")
-        if new.batched or new.shape != statistic.shape or self._stating:
+        if new.batched or new.shape != statistic.shape or self._in_backward:
             raise ValueError(
                 f"the new value of {statistic.name} must have shape {statistic.shape}, and be one "
                 "for the whole batch, as from scope.batch_mean"
             )
-        self._updates[statistic] = new
+        self.updates[statistic] = new
+        self.events.append(Updated(statistic, new))
 
-    def _store(
-        self, kept: dict[Tensor, Initial], name: str, shape: Sizes, initial: Initial
-    ) -> Tensor:
+    def _declare(self, name: str, shape: Sizes, initial: Initial, learned: bool) -> Tensor:
         self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
         tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
-        self._stored += tensor.size
-        if self._stored > MAX_PARAMETERS:
-            raise ValueError(f"a network has at most {MAX_PARAMETERS:,} parameters")
-        kept[tensor] = partial(_first_values, tensor.name, initial)
+        self._budget.store(tensor)
+        kept = self.parameters if learned else self.statistics
+        kept[tensor] = partial(first_values, tensor.name, initial)
+        self.events.append(Declared(name, tensor, learned))
         return tensor
 
     def batch_mean(self, name: str, shape: Sizes, formula: Formula) -> Tensor:
         """The mean of a formula over the samples of the batch."""
-        unweighted = self.define(name, shape, formula, batched=False)
-        equation = self.equations.pop()
+        equation = self.draft(name, shape, formula, batched=False)
         terms = tuple(replace(term, body=FRACTION[()] * term.body) for term in equation.terms)
-        self.equations.append(replace(equation, terms=terms))
-        return unweighted
+        return self.add(replace(equation, terms=terms))
 
     def random(self, shape: Sizes) -> Callable[..., Expr]:
         """``random(shape)(i, j)`` is a number in [0, 1), new for each sample, element and step."""
@@ -211,7 +209,9 @@ class Scope(Sheet):
     def random_key(self) -> Tensor:
         """Selects a stream of ``noise`` that no other sample, step or call shares."""
         self._streams += 1
-        return self.define("key", (), lambda: noise(noise(KEY[()], self._streams), SLOT[()]))
+        key = self.define("key", (), lambda: noise(noise(KEY[()], self._streams), SLOT[()]))
+        self.events[-1] = KeyDrawn(key)  # its equation depends on the layers before this one
+        return key
 
     @contextmanager
     def backward(self, y: Tensor) -> Iterator[Tensor]:
@@ -220,14 +220,17 @@ class Scope(Sheet):
         ``with scope.backward(y) as dy:`` then define helpers, and call ``scope.gradient`` for the
         input and for each parameter.
         """
-        if self._stating:
+        if self._in_backward:
             raise ValueError("one backward cannot be stated inside another")
-        forward, self.equations, self._stating = self.equations, [], True
+        forward, events, budget = self.equations, self.events, self._budget
+        self.equations, self.events, self._budget, self._in_backward = [], [], Budget(), True
         try:
             yield gradient_of(y)
         finally:
-            stated, self.equations, self._stating = tuple(self.equations), forward, False
-        Budget().spend(stated)
+            stated = tuple(self.equations)
+            events.append(BackwardStated(y, tuple(self.events)))
+            self.equations, self.events, self._budget = forward, events, budget
+            self._in_backward = False
         place = next((n for n in range(len(forward))[::-1] if forward[n].target == y), None)
         if place is None:
             raise ValueError(f"a backward can be stated only for a defined tensor, not {y.name}")
@@ -242,16 +245,28 @@ class Scope(Sheet):
 
     def gradient(self, tensor: Tensor, formula: Formula) -> None:
         """Inside ``backward``: what this layer adds to the gradient of ``tensor``."""
-        if not self._stating:
+        if not self._in_backward:
             raise ValueError("scope.gradient belongs inside `with scope.backward(y) as dy:`")
-        self.names.discard(self.define("∂", tensor.shape, formula, batched=tensor.batched).name)
-        self.equations[-1] = replace(self.equations[-1], target=gradient_of(tensor))
+        equation = self.draft("∂", tensor.shape, formula, tensor.batched)
+        self.add(replace(equation, target=gradient_of(tensor)))
 
 
-def _first_values(name: str, initial: Initial, rng: np.random.Generator, shape: Shape) -> ArrayLike:
-    values = np.asarray(initial(rng, shape) if callable(initial) else initial)
-    if values.shape not in ((), shape):
-        raise ValueError(f"{name} has shape {shape}, but its first values have {values.shape}")
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-        raise ValueError(f"the first values of {name} must be finite numbers")
-    return values
+@contextmanager
+def _blamed_on(layer: Layer, path: Path, x: Tensor) -> Iterator[None]:
+    """Name the innermost layer in an error, whose kind stays the same."""
+    try:
+        yield
+    except (TypeError, ValueError, IndexError) as error:
+        if isinstance(error, LayerError) and error.path:
+            raise
+        label = "layer " + ".".join(map(str, path))
+        named: LayerError
+        if isinstance(error, FormulaError):
+            named = FormulaError(f"{label} {error}")
+        elif isinstance(error, TypeError):
+            named = FormulaError(f"{label}, {describe(layer)}: {error}. {_HOW_TO_WRITE}")
+        else:
+            kind = RangeError if isinstance(error, IndexError) else ShapeError
+            named = kind(f"{label}, {describe(layer)}, on input of shape {x.shape}: {error}")
+        named.path = path
+        raise named from error

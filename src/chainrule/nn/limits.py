@@ -1,29 +1,27 @@
-"""How large a network may be. Past these, it is refused before any memory is taken."""
+"""Holding a network to the limits as its layers are added."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from math import prod
 
-from ..equations import Equation
-
-MAX_LAYERS = 2_000
-MAX_NESTING = 32
-MAX_PARAMETERS = 2**31 - 1
-MAX_VALUES = 2**30  # that the layers compute for one sample
-MAX_TERMS = 2**40  # that they add up or compare for one sample
+from ..equations import Equation, Tensor
+from ..equations.limits import MAX_LAYERS, MAX_NESTING, MAX_PARAMETERS, MAX_TERMS, MAX_VALUES
 
 
 class Budget:
     """Keeps count of what a network's equations ask for."""
 
     def __init__(self) -> None:
-        self._values = self._terms = 0
+        self._stored = self._values = self._terms = 0
 
-    def spend(self, equations: Iterable[Equation]) -> None:
-        for equation in equations:
-            self._values += equation.target.size
-            self._terms += sum(prod(var.size for var in term.vars) for term in equation.terms)
+    def store(self, tensor: Tensor) -> None:
+        self._stored += tensor.size
+        if self._stored > MAX_PARAMETERS:
+            raise ValueError(f"a network has at most {MAX_PARAMETERS:,} parameters")
+
+    def compute(self, equation: Equation) -> None:
+        self._values += equation.target.size
+        self._terms += sum(prod(var.size for var in term.vars) for term in equation.terms)
         if self._values > MAX_VALUES or self._terms > MAX_TERMS:
             raise ValueError(
                 f"one sample would take {self._values:,} values and {self._terms:,} operations; "

@@ -9,7 +9,6 @@ from math import inf, prod
 
 from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, where
 from ...equations.expressions import (
-    MAX_DEPTH,
     ZERO,
     Apply,
     Position,
@@ -19,6 +18,7 @@ from ...equations.expressions import (
     walk,
 )
 from ...equations.indices import covers, is_one_to_one, vars_of
+from ...equations.limits import MAX_DEPTH
 from ..caching import cached_property
 from ..program import Program
 

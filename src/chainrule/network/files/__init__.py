@@ -1,7 +1,7 @@
 """The model file: weights in safetensors, with the architecture as plain data in its metadata.
 
-``description`` turns built-in layers into names and arguments. A user's own layer is written down
-by ``recording``, as the ``formulas`` it states, and ``replay`` makes a layer of that again.
+``description`` turns built-in layers into names and arguments. For a user's own layer,
+``recording`` writes down what it did in its scope, and ``replay`` makes a layer of that again.
 """
 
 from .disk import atomic_write, check_writable

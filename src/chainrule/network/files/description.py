@@ -5,24 +5,26 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
+from functools import partial
 from itertools import count
 from reprlib import repr as brief
 from typing import Any
 
-from msgspec import convert
+from msgspec import Struct, convert
 
 from ...compiler import Array
+from ...equations.encoding import shape_from
 from ...nn import layers as built_in
 from ...nn.checks import number
+from ...nn.events import Path
 from ...nn.layer import Layer, describe
 from ...nn.limits import check_layers
 from ...nn.losses import LOSSES, Loss, Targets
 from ..architecture import Architecture
 from ..graph import Objective
-from .formulas import shape_from
-from .plain import JSON, entry, expect, to_text
-from .recording import Place, Recorder, Recording
-from .replay import StoredLayer, StoredLoss
+from .plain import JSON, to_text
+from .recording import Recorder
+from .replay import Recording, StoredLayer, StoredLoss
 
 MAX_CHARACTERS = 4 << 20
 MODES = ("prediction", "training")
@@ -31,6 +33,19 @@ OWN = "equations"  # the type of a user's own layer or loss
 _LAYERS = {name: kind for name in built_in.__all__ if is_dataclass(kind := getattr(built_in, name))}
 _LOSSES = {name: type(loss) for name, loss in LOSSES.items()}
 _NAMES = {kind: name for name, kind in (_LAYERS | _LOSSES).items()}
+
+
+class _ArchitectureData(Struct):
+    input_shape: list[int]
+    dtype: str
+    layers: list[dict[str, JSON]]
+    loss: dict[str, JSON]
+
+
+class _OwnData(Struct):
+    written_as: str
+    prediction: Recording | None = None
+    training: Recording | None = None
 
 
 def architecture_text(architecture: Architecture) -> str:
@@ -58,10 +73,10 @@ def same_equations(one: Architecture, other: Architecture) -> bool:
 
 def architecture_from(text: str, saved: Mapping[str, Array]) -> Architecture:
     """Allocates no tensor. ``saved`` may be filled later, with the values of the file."""
-    data, reader = json.loads(_within_limit(text)), _Reader(saved)
-    layers = [reader.layer(layer, 1) for layer in entry(data, "layers", list)]
-    shape, loss = shape_from(entry(data, "input_shape", list)), entry(data, "loss", dict)
-    architecture = Architecture(layers, shape, reader.loss(loss), entry(data, "dtype", str))
+    data, reader = convert(json.loads(_within_limit(text)), _ArchitectureData), _Reader(saved)
+    layers = [reader.layer(layer, 1) for layer in data.layers]
+    loss = reader.loss(data.loss)
+    architecture = Architecture(layers, shape_from(data.input_shape), loss, data.dtype)
     if reader.found_own:  # a fault in the training equations should show now, too
         architecture.graph(Objective(), training=True)
     return architecture
@@ -78,11 +93,11 @@ class _Writer:
         self.architecture = architecture
         self.recorders: dict[str, Recorder] = {}
 
-    def part(self, part: Any, place: Place, modes: tuple[str, ...]) -> JSON:
+    def part(self, part: Any, path: Path, modes: tuple[str, ...]) -> JSON:
         if type(part) in _NAMES:
-            places = ((*place, n) for n in count(1))
+            paths = ((*path, n) for n in count(1))
             values = {
-                f.name: self._value(getattr(part, f.name), places, modes) for f in fields(part)
+                f.name: self._value(getattr(part, f.name), paths, modes) for f in fields(part)
             }
             return {"type": _NAMES[type(part)], **values}
         data: dict[str, JSON] = {"type": OWN, "written_as": describe(part)}
@@ -90,33 +105,21 @@ class _Writer:
             data["targets"] = part.targets
         elif part.gain is not None:
             data["gain"] = float(part.gain)
-        data |= {mode: self._recording(self._at(place, mode), mode) for mode in modes}
+        data |= {mode: self._recorder(mode).recording(path) for mode in modes}
         if data.get("training") == data.get("prediction"):
             del data["training"]
         return data
 
-    def _value(self, value: object, places: Iterator[Place], modes: tuple[str, ...]) -> JSON:
+    def _value(self, value: object, paths: Iterator[Path], modes: tuple[str, ...]) -> JSON:
         if isinstance(value, tuple):
-            return [self._value(item, places, modes) for item in value]
-        return self.part(value, next(places), modes) if isinstance(value, Layer) else value
+            return [self._value(item, paths, modes) for item in value]
+        return self.part(value, next(paths), modes) if isinstance(value, Layer) else value
 
-    def _at(self, place: Place, mode: str) -> Recording:
+    def _recorder(self, mode: str) -> Recorder:
         if mode not in self.recorders:
-            net = self.architecture
-            self.recorders[mode] = Recorder(
-                net.layers, net.input_shape, net.loss, mode == "training"
-            )
-        return self.recorders[mode].recordings[place]
-
-    def _recording(self, recording: Recording, mode: str) -> JSON:
-        steps = [
-            step | {"apply": [self.part(layer, at, (mode,)) for layer, at in step["apply"]]}
-            if "apply" in step
-            else step
-            for step in recording.steps
-        ]
-        takes = {tensor.name: tensor.shape for tensor in recording.takes}
-        return {"takes": takes, "steps": steps, "gives": recording.gives}
+            layer_data = partial(self.part, modes=(mode,))
+            self.recorders[mode] = Recorder(self.architecture, mode == "training", layer_data)
+        return self.recorders[mode]
 
 
 class _Reader:
@@ -126,18 +129,18 @@ class _Reader:
     def layer(self, data: JSON, depth: int) -> Layer:
         self.layers += 1
         check_layers(self.layers // len(MODES), depth)  # an inner layer stands once for each mode
-        if entry(data, "type", str) != OWN:
+        if data.get("type") != OWN:
             return self._built_in(data, _LAYERS, "layer", depth)  # type: ignore[no-any-return]
         gain = number("a gain", data["gain"]) if "gain" in data else None
         return StoredLayer(*self._own(data, depth), self.saved, gain)
 
     def loss(self, data: JSON) -> Loss:
-        if entry(data, "type", str) != OWN:
+        if data.get("type") != OWN:
             return self._built_in(data, _LOSSES, "loss", 0)  # type: ignore[no-any-return]
         return StoredLoss(*self._own(data, 0), self.saved, convert(data.get("targets"), Targets))
 
     def _built_in(self, data: JSON, known: Mapping[str, Any], what: str, depth: int) -> Any:
-        if data["type"] not in known:
+        if convert(data.get("type"), str) not in known:
             raise ValueError(
                 f"this release has no {what} called {brief(data['type'])}; a later one may"
             )
@@ -149,13 +152,12 @@ class _Reader:
             return tuple(self._value(item, depth) for item in value)
         return self.layer(value, depth + 1) if isinstance(value, dict) else value
 
-    def _own(self, data: JSON, depth: int) -> tuple[str, dict[str, JSON]]:
-        self.found_own = True
-        modes = {mode: data[mode] for mode in MODES if mode in data}
-        for recording in modes.values():
-            for step in entry(recording, "steps", list):
-                if "apply" in expect(step, dict, "a step"):
-                    inner = entry(step, "apply", list)
+    def _own(self, data: JSON, depth: int) -> tuple[str, Recording | None, Recording | None]:
+        self.found_own, own = True, convert(data, _OwnData)
+        for recording in filter(None, (own.prediction, own.training)):
+            for step in recording.steps:
+                if "apply" in step:
+                    inner = convert(step["apply"], list[dict[str, JSON]])
                     step["apply"] = tuple(self.layer(layer, depth + 1) for layer in inner)
-        label = entry(data, "written_as", str)
-        return "".join(c if c.isprintable() else " " for c in label), modes
+        label = "".join(c if c.isprintable() else " " for c in own.written_as)
+        return label, own.prediction, own.training

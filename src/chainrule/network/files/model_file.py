@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import safetensors.numpy
+from msgspec import convert
 from safetensors import SafetensorError, safe_open
 
 from ...compiler import Array, Store
@@ -21,7 +22,7 @@ from ...nn.checks import whole
 from ..architecture import Architecture
 from .description import architecture_from, architecture_text
 from .disk import FilePath, atomic_write
-from .plain import JSON, entry, expect, to_text
+from .plain import JSON, to_text
 
 if TYPE_CHECKING:
     from ..network import BaseNetwork
@@ -106,7 +107,7 @@ def _checksum(store: Store) -> str:
 def load(path: FilePath, with_run: bool = False) -> Contents:
     with _opened(path) as (file, metadata), blamed_on(path):
         saved: dict[str, Array] = {}
-        architecture = architecture_from(entry(metadata, "architecture", str), saved)
+        architecture = architecture_from(metadata.get("architecture", "{}"), saved)
         names = file.keys()
         _check_tensors(file, {n for n in names if not n.startswith(RUN_PREFIX)}, architecture)
         store = architecture.empty_store()
@@ -118,14 +119,17 @@ def load(path: FilePath, with_run: bool = False) -> Contents:
                 "its weights do not match their checksum; if you edited them, remove 'checksum' "
                 "from the metadata"
             )
-        state = json.loads(entry(metadata, "state", str))
-        seed, steps = (whole(k, entry(state, k, int), 0) for k in ("seed", "steps_trained"))
-        extra = expect(json.loads(metadata.get("extra", "{}")), dict, "'extra'")
+        state, extra = _json_object(metadata, "state"), _json_object(metadata, "extra")
+        seed, steps = (whole(key, state.get(key), 0) for key in ("seed", "steps_trained"))
         if not with_run:
             return Contents(architecture, store, seed, steps, extra)
-        run = expect(json.loads(metadata.get("checkpoint", "{}")), dict, "'checkpoint'")
+        run = _json_object(metadata, "checkpoint")
         arrays = {n.removeprefix(RUN_PREFIX): file.get_tensor(n) for n in set(names) - set(saved)}
         return Contents(architecture, store, seed, steps, extra, run, arrays)
+
+
+def _json_object(metadata: Mapping[str, str], key: str) -> dict[str, JSON]:
+    return convert(json.loads(metadata.get(key, "{}")), dict[str, JSON])
 
 
 @contextmanager
@@ -153,7 +157,7 @@ def _opened(path: FilePath) -> Iterator[tuple[Any, dict[str, str]]]:
         if metadata.get("format") != FORMAT:
             raise ModelFileError(f"{name} is a safetensors file, but not a chainrule model")
         with blamed_on(path):
-            version = whole("format_version", int(entry(metadata, "format_version", str)))
+            version = whole("format_version", int(metadata.get("format_version", 0)))
         if version > FORMAT_VERSION:
             raise ModelFileError(
                 f"{name} has the newer format {brief(version)}, and this release reads up to "

@@ -1,119 +1,59 @@
-"""Writing down, step by step, what a layer or a loss does in its scope."""
+"""What a layer or a loss did in its scope, as plain data."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Callable, Sequence
 
-from ...equations import Shape, Tensor
-from ...equations.notation import Sizes
-from ...nn.layer import Initial, Layer, Scope
-from ...nn.losses import Loss
-from .formulas import equation_data
+from ...equations import Tensor
+from ...equations.encoding import equation_data
+from ...nn.events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from ...nn.layer import Layer, Scope
+from ..architecture import Architecture
 from .plain import JSON
 
-Place: TypeAlias = tuple[int, ...]  # a layer's path in the network; the loss has ()
 
-
-@dataclass
-class Recording:
-    """In an ``"apply"`` step, inner layers stand as (layer, place) until they are described."""
-
-    takes: list[Tensor]
-    steps: list[dict[str, JSON]] = field(default_factory=list)
-    gives: str = ""
-
-
-class Recorder(Scope):
-    """Runs a network's layers and loss in one mode, and keeps a recording for each place."""
+class Recorder:
+    """Runs a network in one mode. ``layer_data`` describes the layers that a layer applies."""
 
     def __init__(
-        self, layers: Sequence[Layer], input_shape: Shape, loss: Loss, training: bool
+        self, net: Architecture, training: bool, layer_data: Callable[[Layer, Path], JSON]
     ) -> None:
-        super().__init__(Tensor("X", input_shape, batched=True), training)
-        self.recordings: dict[Place, Recording] = {}
-        self._steps: list[dict[str, JSON]] = []  # of the layer that is running
-        self._stems: dict[str, str] = {}  # each name, as it was asked for
-        self._noted = 0  # equations
-        y = self.apply(layers, self.input)
-        self.suffix = ""
-        target = Tensor(self.new_name("Y"), y.shape, batched=True)
-        with self._recording(y, target) as recording:
-            recording.gives = loss.forward(y, target, self).name
+        scope = Scope(Tensor("X", net.input_shape, batched=True), training)
+        y = scope.apply(net.layers, scope.input)
+        scope.suffix, scope.events = "", []
+        target = Tensor(scope.new_name("Y"), y.shape, batched=True)
+        self._loss = (y, target), scope.events, net.loss.forward(y, target, scope)
+        self._placed = {placed.path: placed for placed in scope.placed}
+        self._layer_data = layer_data
 
-    def new_name(self, wanted: str) -> str:
-        name = super().new_name(wanted)
-        self._stems[name] = wanted
-        return name
+    def recording(self, path: Path) -> JSON:
+        """Of the layer at this path. The loss has the empty one."""
+        if not path:
+            return self._data(*self._loss)
+        placed = self._placed[path]
+        return self._data([placed.input], placed.events, placed.output)
 
-    def apply(self, layers: Sequence[Layer], x: Tensor) -> Tensor:
-        self._catch_up()
-        first = self._children.get(self._path, 0) + 1
-        inner = [(layer, (*self._path, number)) for number, layer in enumerate(layers, first)]
-        y = super().apply(layers, x)
-        self._steps.append({"apply": inner, "to": x.name, "name": y.name})
-        return y
+    def _data(self, takes: Sequence[Tensor], events: Sequence[Event], gives: Tensor) -> JSON:
+        shapes = {tensor.name: tensor.shape for tensor in takes}
+        return {"takes": shapes, "steps": list(map(self._event_data, events)), "gives": gives.name}
 
-    def _place(self, layer: Layer, x: Tensor) -> Tensor:
-        with self._recording(x) as recording:
-            y = super()._place(layer, x)
-            recording.gives = y.name
-        return y
-
-    def _store(
-        self, kept: dict[Tensor, Initial], name: str, shape: Sizes, initial: Initial
-    ) -> Tensor:
-        self._catch_up()
-        tensor = super()._store(kept, name, shape, initial)
-        kind = "parameter" if kept is self.parameters else "statistic"
-        self._steps.append({kind: name, "name": tensor.name, "shape": tensor.shape})
-        return tensor
-
-    def update(self, statistic: Tensor, new: Tensor) -> None:
-        self._catch_up()
-        super().update(statistic, new)
-        self._steps.append({"update": statistic.name, "to": new.name})
-
-    def random_key(self) -> Tensor:
-        self._catch_up()
-        key = super().random_key()
-        self._noted = len(self.equations)
-        self._steps.append({"random": True, "name": key.name})
-        return key
-
-    @contextmanager
-    def backward(self, y: Tensor) -> Iterator[Tensor]:
-        self._catch_up()
-        stated: list[dict[str, JSON]] = []
-        with super().backward(y) as arriving, self._noting_in(stated):
-            yield arriving
-        self._noted = len(self.equations)
-        self._steps.append({"backward": y.name, "steps": stated})
-
-    @contextmanager
-    def _recording(self, *takes: Tensor) -> Iterator[Recording]:
-        recording = self.recordings[self._path] = Recording(list(takes))
-        with self._noting_in(recording.steps):
-            yield recording
-
-    @contextmanager
-    def _noting_in(self, steps: list[dict[str, JSON]]) -> Iterator[None]:
-        outer, self._steps, self._noted = self._steps, steps, len(self.equations)
-        yield
-        self._catch_up()
-        self._steps = outer
-
-    def _catch_up(self) -> None:
-        """Equations are noted late, because the scope may change one just after adding it."""
-        for equation in self.equations[self._noted :]:
-            target = equation.target
-            step: dict[str, JSON]
-            if target.name in self._stems:
-                step = {"define": self._stems[target.name], "name": target.name}
-                step |= {"shape": target.shape, "batched": target.batched}
-            else:
-                step = {"gradient": target.gradient.by.name}
-            self._steps.append(step | equation_data(equation))
-        self._noted = len(self.equations)
+    def _event_data(self, event: Event) -> JSON:
+        match event:
+            case Declared(stem, tensor, learned):
+                kind = "parameter" if learned else "statistic"
+                return {kind: stem, "name": tensor.name, "shape": tensor.shape}
+            case Defined(_, equation) if equation.target.gradient:
+                return {"gradient": equation.target.gradient.by.name} | equation_data(equation)
+            case Defined(stem, equation):
+                y = equation.target
+                target = {"define": stem, "name": y.name, "shape": y.shape, "batched": y.batched}
+                return target | equation_data(equation)
+            case KeyDrawn(key):
+                return {"random": True, "name": key.name}
+            case Applied(paths, x, y):
+                layers = [self._layer_data(self._placed[path].layer, path) for path in paths]
+                return {"apply": layers, "to": x.name, "name": y.name}
+            case Updated(statistic, new):
+                return {"update": statistic.name, "to": new.name}
+            case BackwardStated(y, events):
+                return {"backward": y.name, "steps": list(map(self._event_data, events))}

@@ -6,36 +6,48 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from reprlib import repr as brief
 
+from msgspec import Struct
+
 from ...compiler import Array
 from ...equations import Tensor, gradient_of
 from ...equations.batch import COUNT, FRACTION, KEY, SLOT
-from ...nn.layer import Initial, Layer, Scope
+from ...equations.encoding import equation_from, shape_from
+from ...nn.initial import Initial
+from ...nn.layer import Layer, Scope
 from ...nn.losses import Loss, Targets
-from .formulas import equation_from, shape_from
-from .plain import JSON, entry, expect
+from .plain import JSON
+
+
+class Recording(Struct):
+    takes: dict[str, list[int]]  # the shape of each input, by name
+    steps: list[dict[str, JSON]]
+    gives: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stored:
-    """It takes only the shape it was saved with. In a new network it starts at its saved values."""
+    """A layer or loss from a file, for the shape that it was saved with.
+
+    In a new network, its parameters start at the ``saved`` values.
+    """
 
     written_as: str
-    modes: Mapping[str, JSON]  # a recording for "prediction", and for "training" if that differs
+    prediction: Recording | None
+    training: Recording | None  # if that differs
     saved: Mapping[str, Array] = field(default_factory=dict)
 
     def play(self, scope: Scope, *given: Tensor) -> Tensor:
-        mode = "training" if scope.training and "training" in self.modes else "prediction"
-        recording, replay = entry(self.modes, mode, dict), _Replay(scope, self.saved)
-        for (name, shape), tensor in zip(
-            entry(recording, "takes", dict).items(), given, strict=True
-        ):
-            if shape_from(shape) != tensor.shape:
+        recording = self.training if scope.training and self.training else self.prediction
+        if recording is None:
+            raise ValueError("its equations are missing")
+        replay = _Replay(scope, self.saved)
+        for (name, shape), tensor in zip(recording.takes.items(), given, strict=True):
+            if tuple(shape) != tensor.shape:
                 raise ValueError(f"it was saved as equations for shape {tuple(shape)} alone")
             replay.tensors[name] = tensor
-        for step in entry(recording, "steps", list):
+        for step in recording.steps:
             replay.forward(step)
-        scope.check_size()
-        return replay.lookup(entry(recording, "gives", str))
+        return replay.lookup(recording.gives)
 
     def __repr__(self) -> str:
         return self.written_as
@@ -66,12 +78,12 @@ class _Replay:
 
     def lookup(self, name: str) -> Tensor:
         if name not in self.tensors:  # another layer's, as with tied weights
-            self._look_around()
+            self._add_earlier_tensors()
         if name not in self.tensors:
             raise ValueError(f"nothing defines {brief(name)}")
         return self.tensors[name]
 
-    def _look_around(self) -> None:
+    def _add_earlier_tensors(self) -> None:
         scope = self.scope
         defined = (equation.target for equation in scope.equations)
         others = (scope.input, *scope.parameters, *scope.statistics, *defined)
@@ -101,24 +113,21 @@ class _Replay:
 
     def _define(self, step: JSON) -> None:
         match step:
-            case {"define": str(stem), "name": str(name), "shape": shape, "batched": batched}:
-                batched = expect(batched, bool, "'batched'")
-                target = Tensor(self.scope.new_name(stem), shape_from(shape), batched)
-                self.scope.equations.append(equation_from(step, target, self.lookup))
-                self.tensors[name] = target
+            case {"define": str(stem), "name": str(name), "shape": shape, "batched": bool(batched)}:
+                target = Tensor(stem, shape_from(shape), batched)
+                self.tensors[name] = self.scope.add(equation_from(step, target, self.lookup))
             case _:
                 raise ValueError(f"{brief(step)} is not a step of a layer")
 
     def _backward(self, name: str, steps: list[JSON]) -> None:
-        self._look_around()  # now, since the scope sets its forward equations aside
+        self._add_earlier_tensors()  # now, since the scope sets its forward equations aside
         y, scope, forward = self.lookup(name), self.scope, self.tensors
         with scope.backward(y) as arriving:
             self.tensors = forward | {gradient_of(Tensor(name, ())).name: arriving}
             for step in steps:
                 match step:
                     case {"gradient": str(of)} if of in forward:
-                        equation = equation_from(step, gradient_of(forward[of]), self.lookup)
-                        scope.equations.append(equation)
+                        scope.add(equation_from(step, gradient_of(forward[of]), self.lookup))
                     case _:
                         self._define(step)
         self.tensors = forward

@@ -10,13 +10,12 @@ import numpy as np
 
 from ...compiler import Array
 from ...equations import Shape, Tensor
+from ...equations.limits import MAX_NESTING, MAX_VALUES
 from ...nn.layer import Layer, Scope
 from ...nn.layers import Flatten, Reshape
-from ...nn.limits import MAX_NESTING
 from ..layers import Transpose, inverse
 from .view import View, axis_last
 
-MAX_VALUES = 1 << 28  # in one sample of one tensor
 MAX_STEPS = 10_000  # before they are joined into layers
 
 

@@ -9,20 +9,34 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from reprlib import repr as brief
-from typing import TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from ...equations import Equation, Expr, Index, Read, Shape, Tensor, Term, Var, is_plain
-from ...equations.expressions import Apply, Const, Position, apply, reads
-from ...equations.functions import FUNCTIONS
-from ...equations.notation import MAX_AXES, MAX_ELEMENTS, as_shape
-from .plain import JSON, entry, expect
+from msgspec import Meta, Struct, convert
 
-MAX_VARIABLES = 3 * MAX_AXES
+from .equation import Equation, Term, is_plain
+from .expressions import Apply, Const, Expr, Position, Read, Reduction, Shape, Tensor, apply
+from .functions import FUNCTIONS
+from .indices import Index, Var
+from .limits import MAX_ELEMENTS, MAX_VARIABLES
+from .notation import as_shape, check_padding
 
 Lookup: TypeAlias = Callable[[str], Tensor]
+_Whole: TypeAlias = Annotated[int, Meta(ge=-MAX_ELEMENTS, le=MAX_ELEMENTS)]
+_IndexData: TypeAlias = tuple[_Whole, dict[str, _Whole]]
 
 
-def equation_data(equation: Equation) -> dict[str, JSON]:
+class _TermData(Struct):
+    over: Annotated[dict[str, int], Meta(max_length=MAX_VARIABLES)]
+    at: list[Any]
+    value: Any
+
+
+class _EquationData(Struct):
+    kind: Reduction
+    terms: list[_TermData]
+
+
+def equation_data(equation: Equation) -> dict[str, Any]:
     """All but the target, which the caller names."""
     terms = [
         {
@@ -35,11 +49,11 @@ def equation_data(equation: Equation) -> dict[str, JSON]:
     return {"kind": equation.kind, "terms": terms}
 
 
-def _index_data(index: Index) -> JSON:
+def _index_data(index: Index) -> Any:
     return [index.offset, {var.name: step for var, step in index.terms}]
 
 
-def _formula_data(expr: Expr) -> JSON:
+def _formula_data(expr: Expr) -> Any:
     match expr:
         case Const(value):
             return value if math.isfinite(value) else ["number", str(value)]
@@ -52,16 +66,14 @@ def _formula_data(expr: Expr) -> JSON:
     raise TypeError(f"{expr} is not part of an equation")
 
 
-def shape_from(data: JSON) -> Shape:
-    return as_shape([expect(size, int, "a size") for size in expect(data, list, "a shape")])
+def shape_from(data: Any) -> Shape:
+    return as_shape(convert(data, list[int]))
 
 
-def equation_from(data: JSON, target: Tensor, lookup: Lookup) -> Equation:
+def equation_from(data: Any, target: Tensor, lookup: Lookup) -> Equation:
     """Accepts only what ``Scope.define`` and ``Scope.scatter`` could have made."""
-    terms = tuple(_term(term, target, lookup) for term in entry(data, "terms", list))
-    kind = data.get("kind")
-    if kind not in ("sum", "max", "argmax"):
-        raise ValueError(f"there is no kind of equation called {brief(kind)}")
+    equation = convert(data, _EquationData)
+    kind, terms = equation.kind, tuple(_term(term, target, lookup) for term in equation.terms)
     if kind != "sum" and not (
         len(terms) == 1
         and is_plain(terms[0].at, target.shape)
@@ -71,29 +83,24 @@ def equation_from(data: JSON, target: Tensor, lookup: Lookup) -> Equation:
     return Equation(target, terms, kind)
 
 
-def _term(data: JSON, target: Tensor, lookup: Lookup) -> Term:
-    over = entry(data, "over", dict)
-    if len(over) > MAX_VARIABLES or not all(map(str.isprintable, over)):
-        raise ValueError(f"a term has at most {MAX_VARIABLES} indices, each with a printable name")
-    variables = {name: Var(name, *shape_from([size])) for name, size in over.items()}
-    place = target[tuple(_index(index, variables) for index in entry(data, "at", list))]
-    body = _formula(data.get("value"), variables, lookup)
-    for read in reads(body):
-        spans = zip(read.at, read.tensor.shape, strict=True)
-        as_shape([max(size, index.highest + 1) - min(0, index.lowest) for index, size in spans])
-    return Term(place.at, body, tuple(variables.values()))
+def _term(data: _TermData, target: Tensor, lookup: Lookup) -> Term:
+    if not all(map(str.isprintable, data.over)):
+        raise ValueError("an index must have a printable name")
+    variables = {name: Var(name, *as_shape(size)) for name, size in data.over.items()}
+    place = target[tuple(_index(index, variables) for index in data.at)]
+    term = Term(place.at, _formula(data.value, variables, lookup), tuple(variables.values()))
+    check_padding(term)
+    return term
 
 
-def _index(data: JSON, variables: Mapping[str, Var]) -> Index:
-    match data:
-        case [offset, dict(steps)] if steps.keys() <= variables.keys() and all(
-            type(n) is int and abs(n) <= MAX_ELEMENTS for n in (offset, *steps.values())
-        ):
-            return Index.combine(((Index.of(variables[v]), n) for v, n in steps.items()), offset)
-    raise ValueError(f"{brief(data)} is not an index over {', '.join(variables) or 'nothing'}")
+def _index(data: Any, variables: Mapping[str, Var]) -> Index:
+    offset, steps = convert(data, _IndexData)
+    if not steps.keys() <= variables.keys():
+        raise ValueError(f"{brief(data)} is not an index over {', '.join(variables) or 'nothing'}")
+    return Index.combine(((Index.of(variables[v]), n) for v, n in steps.items()), offset)
 
 
-def _formula(data: JSON, variables: Mapping[str, Var], lookup: Lookup) -> Expr:
+def _formula(data: Any, variables: Mapping[str, Var], lookup: Lookup) -> Expr:
     match data:
         case int(value) | float(value) | ["number", "inf" | "-inf" | "nan" as value]:
             return Const(float(value))
