@@ -127,7 +127,7 @@ BUILDS = {
     "use where(condition, a, b)": own(
         lambda x, scope: scope.define("A", 4, lambda i: max(x[i], 0))
     ),
-    "In layer 2, Own(). A formula is built from": own(
+    "layer 2, Own(): must be real number, not Read. A formula is": own(
         lambda x, scope: scope.define("A", 4, lambda i: math.exp(x[i]))
     ),
     "must return a tensor made from its input": own(lambda x, scope: x[0]),

@@ -44,7 +44,7 @@ def flag(what: str, value: object) -> bool:
 
 
 def tensor_name(name: object) -> str:
-    """Spaces, slashes and brackets mark derived names: ``new W1``, ``∂L/∂W1``, ``m(W1)``."""
+    """Refuse a name that could collide with a derived one: ``new W1``, ``∂L/∂W1``, ``m(W1)``."""
     if not isinstance(name, str) or not name.isprintable() or set(name) & set(" /("):
         raise ValueError(f"a tensor's name is a text with no space, slash or bracket, not {name!r}")
     return name

@@ -18,7 +18,7 @@ Label: TypeAlias = str | int | float | bool
 
 
 def classes_text(classes: Iterable[object], output_shape: Shape) -> str:
-    """A JSON list. Numbers stay numbers, and any other label becomes its text."""
+    """Class labels as a JSON list. Numbers stay numbers; any other label becomes text."""
     if isinstance(classes, str | bytes | set | frozenset) or not isinstance(classes, Iterable):
         raise TypeError(f"classes must be a list of labels in the outputs' order, not {classes!r}")
     labels, outputs = list(map(_label, classes)), (output_shape or (1,))[-1]
@@ -28,7 +28,7 @@ def classes_text(classes: Iterable[object], output_shape: Shape) -> str:
 
 
 def classes_from(text: str) -> list[Label] | None:
-    """None where another program has used the key for something else."""
+    """The class labels, or None if another program has used the key for something else."""
     try:
         labels = json.loads(text)
     except (ValueError, RecursionError):

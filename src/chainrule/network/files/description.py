@@ -72,7 +72,7 @@ def same_equations(one: Architecture, other: Architecture) -> bool:
 
 
 def architecture_from(text: str, saved: Mapping[str, Array]) -> Architecture:
-    """Allocates no tensor. ``saved`` may be filled later, with the values of the file."""
+    """Read an architecture, allocating no tensor. The caller fills ``saved`` with the weights."""
     data, reader = convert(json.loads(_within_limit(text)), _ArchitectureData), _Reader(saved)
     layers = [reader.layer(layer, 1) for layer in data.layers]
     loss = reader.loss(data.loss)

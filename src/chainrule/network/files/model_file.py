@@ -167,7 +167,7 @@ def _opened(path: FilePath) -> Iterator[tuple[Any, dict[str, str]]]:
 
 
 def _check_tensors(file: Any, names: set[str], architecture: Architecture) -> None:
-    """After this, the memory to be allocated is no larger than the file."""
+    """Compare the tensors with the layers, so that no more is allocated than the file holds."""
     wanted = {tensor.name: tensor.shape for tensor in architecture.forward.stored}
     dtype = {"float32": "F32", "float64": "F64"}[architecture.dtype]
     if missing := [name for name in wanted if name not in names]:

@@ -16,7 +16,7 @@ from ...nn.checks import per_axis
 from ...nn.layer import Layer
 from ...nn.layers.convolution import Convolution
 from ..layers import Pointwise, Z, ZeroPad
-from .flow import Step
+from .flow import ImportedLayer
 from .pointwise import composed, formula_of
 from .windows import short, short_padding
 
@@ -27,8 +27,8 @@ _ACTIVATIONS: dict[Expr, Layer] = {
 } | {sigmoid(Z) * Z: nn.SiLU()}
 
 
-def assemble(steps: list[Step]) -> list[Step]:
-    joined: list[Step] = []
+def assemble(steps: list[ImportedLayer]) -> list[ImportedLayer]:
+    joined: list[ImportedLayer] = []
     joins = MAX_JOINS
     for step in steps:
         if joins < MAX_JOINS and (both := _join(joined[-1], step)):
@@ -39,21 +39,21 @@ def assemble(steps: list[Step]) -> list[Step]:
     return list(map(_finish, joined))
 
 
-def each_step(steps: list[Step]) -> Iterator[Step]:
-    """In the order in which a network applies them."""
+def each_step(steps: list[ImportedLayer]) -> Iterator[ImportedLayer]:
+    """Every layer, with those inside residual blocks, in the order that they are applied."""
     for step in steps:
         for branch in step.branches:
             yield from each_step(branch)
         yield step
 
 
-def _join(first: Step, second: Step) -> Step | None:
+def _join(first: ImportedLayer, second: ImportedLayer) -> ImportedLayer | None:
     match first.layer, second.layer:
         case nn.Flatten() | nn.Reshape(), nn.Flatten() | nn.Reshape():
             return second
         case nn.Upsample2D(size=a), nn.Upsample2D(size=b):
             size = np.multiply(per_axis("size", a, 2), per_axis("size", b, 2))
-            return Step(nn.Upsample2D(short(tuple(size.tolist()))))
+            return ImportedLayer(nn.Upsample2D(short(tuple(size.tolist()))))
         case ZeroPad(margins=(*added, (0, 0))), Convolution() as layer:
             margins = np.add(added, layer.window.margins(layer.window.size)).tolist()
             return replace(second, layer=replace(layer, padding=short_padding(margins)))
@@ -66,7 +66,7 @@ def _join(first: Step, second: Step) -> Step | None:
     return None
 
 
-def _affine(step: Step, *functions: str) -> tuple[str, Array] | None:
+def _affine(step: ImportedLayer, *functions: str) -> tuple[str, Array] | None:
     """``z + c``, ``z − c``, ``z · c`` or ``z / c``: the function's name, and ``c``."""
     match formula_of(step):
         case Apply("add" | "multiply" as name, (c, z)) if z == Z:
@@ -80,7 +80,7 @@ def _affine(step: Step, *functions: str) -> tuple[str, Array] | None:
     return name, np.array(c.value) if isinstance(c, Const) else step.constants[c.tensor]
 
 
-def _folded(first: Step, second: Step) -> Step | None:
+def _folded(first: ImportedLayer, second: ImportedLayer) -> ImportedLayer | None:
     """A bias, or a batch norm exported as a product and a sum, goes into the weights before it."""
     weights, layer = first.parameters[0], first.layer
     name, c = _affine(second) or ("", np.empty(0))
@@ -98,22 +98,22 @@ def _folded(first: Step, second: Step) -> Step | None:
     return replace(first, layer=layer, parameters=(weights, bias)[: 1 + biased])
 
 
-def _finish(step: Step) -> Step:
+def _finish(step: ImportedLayer) -> ImportedLayer:
     if step.branches:
         branches = tuple(map(assemble, step.branches))
         main, skip = ([inner.layer for inner in branch] for branch in branches)
-        return Step(nn.Residual(main, skip), branches=branches)
+        return ImportedLayer(nn.Residual(main, skip), branches=branches)
     if not isinstance(layer := step.layer, Pointwise):
         return step
     if known := _built_in(layer.formula):
-        return Step(known)
+        return ImportedLayer(known)
     # Numbered afresh, so that the same network from another file has the same layers.
     constants = [read.tensor for read in reads(layer.formula) if read != Z]
     renamed: dict[Expr, Expr] = {
         Read(t, ()): Read(Tensor(f"c{n}", t.shape), ()) for n, t in enumerate(constants, 1)
     }
     layer = replace(layer, formula=rewrite(layer.formula, renamed.get))
-    return Step(layer, statistics=tuple(step.constants[tensor] for tensor in constants))
+    return ImportedLayer(layer, statistics=tuple(step.constants[tensor] for tensor in constants))
 
 
 def _built_in(formula: Expr) -> Layer | None:
@@ -140,7 +140,7 @@ def _factor(formula: Expr) -> float | None:
 
 
 def _is_gelu(formula: Expr) -> bool:
-    """Each exporter orders its factors differently, so it is known by its values.
+    """Recognise an activation by its values, since exporters order its factors differently.
 
     Arithmetic around a single erf is smooth: it cannot differ only between the points tried.
     """

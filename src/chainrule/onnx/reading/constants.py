@@ -97,7 +97,7 @@ def _divide(a: Array, b: Array) -> Array:
 
 
 def _equal(a: Array, b: Array) -> Array:
-    """PyTorch looks for -1 in a shape, and no batch size is that."""
+    """Compare shapes. PyTorch's exporter tests them for -1, which a batch size never is."""
     if object in (a.dtype, b.dtype) and not (np.all(a == -1) or np.all(b == -1)):
         raise ValueError(USES_BATCH)
     return np.asarray(a == b)

@@ -49,7 +49,7 @@ class Input:
         return Input(inputs[0].name, given.elem_type, sizes[0], sizes[1:], dtype)
 
     def check_type(self, nodes: Sequence[NodeProto]) -> None:
-        """Whole numbers may be moved before they are cast, but their arithmetic is not ours."""
+        """Refuse arithmetic on an input that has not yet been cast to the network's type."""
         uncast = set() if _PRECISIONS.get(self.code) == self.dtype else {self.name}
         for node in nodes:
             if node.op_type in ("Cast", "Shape") or not uncast.intersection(node.input):
@@ -59,7 +59,7 @@ class Input:
             uncast.update(node.output)
 
     def has_channels_first(self, nodes: Sequence[NodeProto]) -> bool:
-        """By the first operator that tells. Failing that, a short first axis is the colours."""
+        """Guess the layout from the first operator that has one, or else from the sizes."""
         reached = {self.name}
         for node in nodes:
             if node.op_type == "Shape" or not reached.intersection(node.input):
@@ -73,7 +73,7 @@ class Input:
         return len(self.sizes) == 3 and first <= MOST_COLOURS and first < last
 
     def flow(self, channels_first: bool, shape: int | Sequence[int] | None) -> Flow:
-        """``shape`` is the user's, for one sample with the channels last."""
+        """The input as a ``Flow``. ``shape`` is the user's ``input_shape``, channels last."""
         rank = len(self.sizes) + 1
         order = axis_last(1 if channels_first else rank - 1, rank)
         stated = [self.sizes[axis - 1] for axis in order[1:]]
@@ -89,8 +89,9 @@ class Input:
 
 
 def output_chain(y: Flow, like_input: int | None) -> Chain:
-    """``like_input`` is the rank of an input that had its channels first, or 0 if it had not.
+    """The layers up to the output, with its channels last if it is an image.
 
+    ``like_input`` is the rank of an input that had its channels first, or 0 if it had not.
     With None, the output is known to be channels-last.
     """
     if y.shape[0] != 1:

@@ -24,7 +24,7 @@ TYPES = {
 
 
 def parse(path: FilePath) -> ModelProto:
-    """Without any external data."""
+    """Parse an ONNX file. Tensors kept in other files are not read yet."""
     model, name = ModelProto(), os.fspath(path)
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > checker.MAXIMUM_PROTOBUF:
@@ -92,7 +92,7 @@ class Tensors:
         return np.fromfile(path, dtype, count, offset=offset)
 
     def _allow_for(self, path: Path) -> int:
-        """Count a file's size once, and return it."""
+        """The size of a file of tensors, which counts once towards what may be read."""
         status = path.stat()
         if (status.st_dev, status.st_ino) not in self._counted:
             self._counted.add((status.st_dev, status.st_ino))

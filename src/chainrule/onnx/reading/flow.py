@@ -20,14 +20,14 @@ MAX_STEPS = 10_000  # before they are joined into layers
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class ImportedLayer:
     """A layer, with the values of what it stores, in the order in which it asks for them."""
 
     layer: Layer
     parameters: tuple[Array, ...] = ()
     statistics: tuple[Array, ...] = ()
     constants: Mapping[Tensor, Array] = field(default_factory=dict)  # of a Pointwise
-    branches: tuple[list[Step], ...] = ()  # of a Residual
+    branches: tuple[list[ImportedLayer], ...] = ()  # of a Residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Chain:
 
     shape: Shape
     before: Chain | None = field(default=None, repr=False)
-    step: Step | None = None
+    step: ImportedLayer | None = None
     length: int = 0
     steps: int = 0  # with those inside residual blocks
     nesting: int = 0
@@ -47,13 +47,13 @@ class Chain:
         if self.steps > MAX_STEPS or self.nesting >= MAX_NESTING:
             raise ValueError(f"a file has at most {MAX_STEPS:,} operators, {MAX_NESTING} deep")
 
-    def then(self, step: Step, shape: Shape | None = None) -> Chain:
+    def then(self, step: ImportedLayer, shape: Shape | None = None) -> Chain:
         if shape is None:
             x = Tensor("X", self.shape, batched=True)
             shape = step.layer.forward(x, Scope(x, training=False)).shape
         return Chain(shape, self, step, self.length + 1, self.steps + 1, self.nesting)
 
-    def since(self, fork: Chain | None) -> list[Step]:
+    def since(self, fork: Chain | None) -> list[ImportedLayer]:
         chain, steps = self, []
         while chain is not fork and chain.before and chain.step:
             steps.append(chain.step)
@@ -63,11 +63,11 @@ class Chain:
     def reshaped(self, shape: Shape) -> Chain:
         if shape == self.shape:
             return self
-        return self.then(Step(Flatten() if len(shape) == 1 else Reshape(shape)), shape)
+        return self.then(ImportedLayer(Flatten() if len(shape) == 1 else Reshape(shape)), shape)
 
 
 def fork_of(*chains: Chain) -> Chain:
-    """The last link that they all have."""
+    """Where these branches part: the last link that they all share."""
     fork = chains[0]
     for other in chains[1:]:
         while fork is not other:
@@ -111,12 +111,12 @@ class Flow:
         return min(orders, key=lambda order: sum(f.arranged(order).length for f in (self, *others)))
 
     def like(self, chain: Chain, order: Shape, shape: Shape | None = None) -> Flow:
-        """Undoes ``arranged``, for a result of this tensor's shape or of the file's ``shape``."""
+        """The file's tensor again, after layers were added to a chain from ``arranged``."""
         turned = tuple((shape or self.shape)[axis] for axis in order)
         return Flow(chain, View.plain(turned)).transposed(inverse(order))
 
-    def then(self, step: Step) -> Flow:
-        """For a step that leaves every value in its place."""
+    def then(self, step: ImportedLayer) -> Flow:
+        """Apply a layer that leaves every value in its place."""
         return replace(self, chain=self.chain.then(step, self.chain.shape))
 
     def row(self) -> Flow:
@@ -146,7 +146,7 @@ class Flow:
         if self.view.in_order:
             return self.chain
         sizes, order = self.view.transposition
-        return self.chain.reshaped(sizes).then(Step(Transpose(order)))
+        return self.chain.reshaped(sizes).then(ImportedLayer(Transpose(order)))
 
 
 def without_batch(shape: Shape) -> Shape:

@@ -80,7 +80,7 @@ class Interpreter:
         return value if isinstance(value, np.ndarray) else None
 
     def _check(self, node: NodeProto) -> None:
-        """Against the specification: its inputs, and the names and types of its attributes."""
+        """Check a node's inputs and attributes against the ONNX specification."""
         operator, opset = node.op_type, self.context.opset
         if operator == "Erfc" and len(node.input) == 1:
             return
@@ -126,7 +126,7 @@ def _needed(nodes: Sequence[NodeProto], output: str) -> list[NodeProto]:
 
 
 def _check_supported(nodes: Sequence[NodeProto]) -> None:
-    """All at once, so that the user need not find them one by one."""
+    """Name all unsupported operators in one error, so that none is found later."""
     known = (OPERATORS.keys() | constants.OPERATORS.keys()) - {NORMALISE}
     names = (n.op_type if n.domain in DOMAINS else f"{n.domain}.{n.op_type}" for n in nodes)
     if unknown := sorted(map(str, set(names) - known)):

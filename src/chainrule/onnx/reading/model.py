@@ -23,7 +23,7 @@ from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, Label, classes_from
 from .assembly import assemble, each_step
 from .ends import Input, output_chain
 from .file import Tensors, parse
-from .flow import Step
+from .flow import ImportedLayer
 from .graph import DOMAINS, Interpreter, check_opset
 from .node import Context
 
@@ -67,7 +67,7 @@ def _metadata(model: ModelProto) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class _Found:
-    steps: list[Step]
+    steps: list[ImportedLayer]
     input_shape: Shape
     dtype: str
 
@@ -96,7 +96,7 @@ def _network(cls: type[N], found: _Found, loss: Loss | None, tensors: Tensors) -
     # Branches that cross repeat their common steps, so these are counted as often as they occur.
     stored = ((*s.parameters, *s.statistics, *s.constants.values()) for s in each_step(found.steps))
     tensors.spend(sum(array.size for arrays in stored for array in arrays))
-    steps = _ending_for(loss, assemble(found.steps)) or [Step(Rescale(1))]
+    steps = _ending_for(loss, assemble(found.steps)) or [ImportedLayer(Rescale(1))]
     layers = [step.layer for step in steps]
     architecture, net = Architecture(layers, found.input_shape, loss, found.dtype), cls.__new__(cls)
     net._adopt(architecture, architecture.empty_store(), seed=0, steps=0)
@@ -107,11 +107,15 @@ def _network(cls: type[N], found: _Found, loss: Loss | None, tensors: Tensors) -
     return net
 
 
-def _ending_for(loss: Loss | None, steps: list[Step]) -> list[Step]:
+def _ending_for(loss: Loss | None, steps: list[ImportedLayer]) -> list[ImportedLayer]:
     """PyTorch's classifiers end in logits, and leave the last activation to their loss."""
     if loss is None:
         return steps
     if steps and steps[-1].layer == LogSoftmax():
-        return [*steps[:-1], Step(ACTIVATIONS["classes"])] if loss.targets == "classes" else steps
+        return (
+            [*steps[:-1], ImportedLayer(ACTIVATIONS["classes"])]
+            if loss.targets == "classes"
+            else steps
+        )
     head = missing_head([step.layer for step in steps], ACTIVATIONS.get(loss.targets))
-    return [*steps, *map(Step, head)]
+    return [*steps, *map(ImportedLayer, head)]

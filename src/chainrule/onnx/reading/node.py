@@ -45,7 +45,7 @@ class Context:
 
 
 class Node:
-    """An attribute that nobody asks for is left in ``unread``, and is then refused."""
+    """An operator's inputs and attributes. Any attribute left in ``unread`` is refused."""
 
     def __init__(self, proto: NodeProto, inputs: Sequence[Value | None], context: Context) -> None:
         self.operator, self.inputs, self.context = proto.op_type, inputs, context
@@ -67,7 +67,7 @@ class Node:
         return value
 
     def ignore(self, *names: str) -> None:
-        """For attributes that have no effect on the result."""
+        """Mark as read the attributes that have no effect on the result."""
         for name in names:
             self.unread.pop(name, None)
 
@@ -109,7 +109,7 @@ class Node:
         return [int(value) for value in self._definite(self.array(place)).flat]
 
     def axis(self, axis: int, rank: int) -> int:
-        """Counted from the front. Samples must stay apart, so it cannot be the batch's."""
+        """An axis counted from the front. The batch's is refused, as it would mix samples."""
         if not -rank <= axis < rank:
             raise ValueError(f"there is no axis {axis} among {rank}")
         if axis % rank == 0:

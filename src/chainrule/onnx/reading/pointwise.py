@@ -14,7 +14,7 @@ from ...equations import Expr, Read, Tensor, maximum, minimum, relu, where
 from ...equations.expressions import Const, rewrite
 from ...nn import layers as nn
 from ..layers import Pointwise, Z
-from .flow import Chain, Flow, Step, fork_of, without_batch
+from .flow import Chain, Flow, ImportedLayer, fork_of, without_batch
 from .node import Node, Operator, shortest
 
 MAX_OPERATIONS = 200  # in one formula, since each reuse of a part copies it
@@ -72,7 +72,7 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
 }  # fmt: skip
 
 
-def composed(steps: Sequence[Step]) -> Step | None:
+def composed(steps: Sequence[ImportedLayer]) -> ImportedLayer | None:
     """The steps as one, if each is a formula."""
     formula: Expr = Z
     constants: Constants = {}
@@ -83,10 +83,10 @@ def composed(steps: Sequence[Step]) -> Step | None:
         constants |= step.constants
         if getattr(formula, "operations", 0) > MAX_OPERATIONS:
             return None
-    return Step(Pointwise(formula), constants=constants)
+    return ImportedLayer(Pointwise(formula), constants=constants)
 
 
-def formula_of(step: Step | None) -> Expr | None:
+def formula_of(step: ImportedLayer | None) -> Expr | None:
     return step.layer.formula if step and isinstance(step.layer, Pointwise) else None
 
 
@@ -99,7 +99,7 @@ def _activation(node: Node) -> Flow:
     values = {name: node.attribute(name, default) for name, default in defaults.items()}
     shown = (f"{name}={v!r}" for name, v in values.items() if v != defaults[name])
     name = f"{node.operator}({', '.join(shown)})"
-    return node.rows().then(Step(Pointwise(function(Z, **values), name)))
+    return node.rows().then(ImportedLayer(Pointwise(function(Z, **values), name)))
 
 
 def _clip(node: Node) -> Flow:
@@ -109,7 +109,7 @@ def _clip(node: Node) -> Flow:
     )
     formula = Z if low in (None, -math.inf) else relu(Z) if low == 0 else maximum(Z, low)
     formula = formula if high in (None, math.inf) else minimum(formula, high)
-    return node.rows().then(Step(Pointwise(formula, f"Clip({low}, {high})")))
+    return node.rows().then(ImportedLayer(Pointwise(formula, f"Clip({low}, {high})")))
 
 
 def _function(node: Node) -> Flow:
@@ -123,7 +123,7 @@ def _function(node: Node) -> Flow:
         if node.operator not in ("Add", "Sum", "Sub") or len(flows) != len(node.inputs):
             raise ValueError("of two branches with layers, only the sum is supported")
         if node.operator == "Sub":
-            flows[1] = flows[1].then(Step(Pointwise(-Z)))
+            flows[1] = flows[1].then(ImportedLayer(Pointwise(-Z)))
         return reduce(_residual, flows)
 
     constants = {t: array for part in parts if part for t, array in part.constants.items()}
@@ -132,7 +132,7 @@ def _function(node: Node) -> Flow:
         next(formulas) if isinstance(value, Flow) else _constant(node, place, x, constants)
         for place, value in enumerate(node.inputs)
     ]
-    step = Step(Pointwise(FUNCTIONS[node.operator](*operands)), constants=constants)
+    step = ImportedLayer(Pointwise(FUNCTIONS[node.operator](*operands)), constants=constants)
     if not composed([step]):
         raise ValueError(f"its formula has over {MAX_OPERATIONS} operations")
     return replace(x, chain=fork).then(step)
@@ -160,12 +160,12 @@ def _residual(a: Flow, b: Flow) -> Flow:
 def _joined(a: Chain, b: Chain) -> Chain:
     fork = fork_of(a, b)
     main, skip = (a, b) if a.steps >= b.steps else (b, a)
-    step = Step(nn.Residual(()), branches=(main.since(fork), skip.since(fork)))
+    step = ImportedLayer(nn.Residual(()), branches=(main.since(fork), skip.since(fork)))
     steps, nesting = a.steps + b.steps - fork.steps + 1, 1 + max(map(_nesting, step.branches))
     return replace(fork.then(step, a.shape), steps=steps, nesting=nesting)
 
 
-def _nesting(steps: list[Step]) -> int:
+def _nesting(steps: list[ImportedLayer]) -> int:
     return max((1 + _nesting(branch) for step in steps for branch in step.branches), default=0)
 
 

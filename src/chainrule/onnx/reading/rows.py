@@ -10,7 +10,7 @@ import numpy as np
 from ...compiler import Array
 from ...nn import layers as nn
 from ..layers import LogSoftmax
-from .flow import Chain, Flow, Step
+from .flow import Chain, Flow, ImportedLayer
 from .layer_norm import NORMALISE
 from .node import Node, Operator
 from .view import View, axis_last
@@ -27,7 +27,9 @@ def _along(x: Flow, axis: int) -> Chain:
     return x.arranged(order, x.chain.shape if fits else None)
 
 
-def _with_vectors(x: Flow, axis: int, step: Callable[..., Step], vectors: list[Array]) -> Flow:
+def _with_vectors(
+    x: Flow, axis: int, step: Callable[..., ImportedLayer], vectors: list[Array]
+) -> Flow:
     """Apply ``step(*vectors)``, where each vector has a value for each place along the axis."""
     if prod(x.shape) == x.shape[axis]:  # a flattened image: reorder the vectors, not each sample
         return x.row().then(step(*x.view.gathered(np.stack(vectors), (-1,))))
@@ -35,19 +37,19 @@ def _with_vectors(x: Flow, axis: int, step: Callable[..., Step], vectors: list[A
 
 
 def _linear(node: Node, W: Array, bias: list[Array]) -> Flow:
-    """``W`` is (units, inputs)."""
+    """A dense layer with the weights ``W``, of shape (units, inputs)."""
     x, (units, inputs) = node.rows(), W.shape
     if x.shape[node.axis(-1, x.rank)] != inputs:
         raise ValueError(f"its weights take {inputs} values, but it is given {x.shape[-1]}")
     if prod(x.shape) == inputs:
         weights = x.view.gathered(W, (inputs,)), *bias
-        chain = x.row().chain.then(Step(nn.Dense(units, bool(bias)), weights))
+        chain = x.row().chain.then(ImportedLayer(nn.Dense(units, bool(bias)), weights))
     else:  # the same product at every position is a convolution of size 1
         chain = _along(x, x.rank - 1)
         chain = chain if len(chain.shape) <= 3 else chain.reshaped((prod(x.shape[:-1]), inputs))
         kind = nn.Conv1D if len(chain.shape) == 2 else nn.Conv2D
         K = W.reshape(units, *[1] * kind.axes, inputs)
-        chain = chain.then(Step(kind(units, 1, bias=bool(bias)), (K, *bias)))
+        chain = chain.then(ImportedLayer(kind(units, 1, bias=bool(bias)), (K, *bias)))
     return Flow(chain, View.plain((*x.shape[:-1], units)))
 
 
@@ -80,7 +82,7 @@ def _batch_norm(node: Node) -> Flow:
     layer = nn.BatchNorm(momentum if 0 < momentum < 1 else 0.1, node.attribute("epsilon", 1e-5))
     # As after long training, so that further training moves the statistics and keeps them.
     seen = np.array(USUAL_BATCH / layer.momentum)
-    return _with_vectors(x, 1, lambda *v: Step(layer, v[:2], (*v[2:], seen)), vectors)
+    return _with_vectors(x, 1, lambda *v: ImportedLayer(layer, v[:2], (*v[2:], seen)), vectors)
 
 
 def _layer_norm(node: Node) -> Flow:
@@ -91,11 +93,13 @@ def _layer_norm(node: Node) -> Flow:
     gamma = _vector(node, 1, shape)
     vectors = [gamma, _vector(node, 2, shape) if node.given(2) else np.zeros_like(gamma)]
     merged = x.reshaped((*x.shape[:axis], len(gamma)))
-    return _with_vectors(merged, axis, lambda *v: Step(layer, v), vectors).reshaped(x.shape)
+    return _with_vectors(merged, axis, lambda *v: ImportedLayer(layer, v), vectors).reshaped(
+        x.shape
+    )
 
 
 def _normalise(node: Node) -> Flow:
-    """What ``layer_norm`` has found. Its scale and shift follow as operators of their own."""
+    """A normalisation that ``layer_norm`` found. Its scale and shift are later operators."""
     x, layer = node.rows(), nn.LayerNorm(node.attribute("epsilon"))
     axes = sorted({node.axis(axis, x.rank) for axis in node.attribute("axes")})
     first, width = axes[0], prod(x.shape[axis] for axis in axes)
@@ -106,11 +110,16 @@ def _normalise(node: Node) -> Flow:
     node.context.tensors.spend(2 * width)
     merged = x.reshaped((*x.shape[:first], width, *x.shape[axes[-1] + 1 :]))
     vectors = [np.full(width, value, node.context.dtype) for value in (1, 0)]
-    return _with_vectors(merged, first, lambda *v: Step(layer, v), vectors).reshaped(x.shape)
+    return _with_vectors(merged, first, lambda *v: ImportedLayer(layer, v), vectors).reshaped(
+        x.shape
+    )
 
 
 def _softmax(node: Node) -> Flow:
-    x, step = node.rows(), Step(nn.Softmax() if node.operator == "Softmax" else LogSoftmax())
+    x, step = (
+        node.rows(),
+        ImportedLayer(nn.Softmax() if node.operator == "Softmax" else LogSoftmax()),
+    )
     shape, axis = x.shape, node.axis(node.attribute("axis", -1 if node.opset >= 13 else 1), x.rank)
     if node.opset < 13:  # it then took all the axes from this one on together
         x = x.reshaped((*shape[:axis], prod(shape[axis:])))

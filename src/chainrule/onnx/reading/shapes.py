@@ -12,7 +12,7 @@ from ...nn.layers import Dropout, Upsample2D
 from ..layers import Slice, ZeroPad
 from .constants import slices
 from .file import type_name
-from .flow import MAX_VALUES, Flow, Step
+from .flow import MAX_VALUES, Flow, ImportedLayer
 from .node import Batch, Node, Operator, Value, shortest
 from .view import View, axis_last
 from .windows import short
@@ -101,12 +101,12 @@ def _cast_like(node: Node) -> Value:
 
 
 def _dropout(node: Node) -> Flow:
-    """It does nothing in prediction, and is kept for further training."""
+    """Dropout does nothing in prediction, but is kept for further training."""
     node.ignore("seed")
     if node.given(2) and node.array(2).any():
         raise ValueError("training_mode is not supported; export the network in evaluation mode")
     rate = shortest(node.floats(1).flat[0]) if node.given(1) else node.attribute("ratio", 0.5)
-    return node.rows().then(Step(Dropout(rate)))
+    return node.rows().then(ImportedLayer(Dropout(rate)))
 
 
 def _pad(node: Node) -> Flow:
@@ -125,7 +125,9 @@ def _pad(node: Node) -> Flow:
     if not any(pads):
         return x
     order = x.cheapest_order()
-    chain = x.arranged(order).then(Step(ZeroPad(tuple(margins[axis] for axis in order[1:]))))
+    chain = x.arranged(order).then(
+        ImportedLayer(ZeroPad(tuple(margins[axis] for axis in order[1:])))
+    )
     return x.like(chain, order, tuple(n + sum(m) for n, m in zip(x.shape, margins, strict=True)))
 
 
@@ -137,7 +139,7 @@ def _slice(node: Node) -> Flow:
         node.axis(0, x.rank)
     places = [range(1), *(range(n)[part] for n, part in zip(x.shape[1:], parts, strict=True))]
     order = x.cheapest_order()
-    chain = x.arranged(order).then(Step(Slice(tuple(places[axis] for axis in order[1:]))))
+    chain = x.arranged(order).then(ImportedLayer(Slice(tuple(places[axis] for axis in order[1:]))))
     return x.like(chain, order, tuple(map(len, places)))
 
 
@@ -165,7 +167,7 @@ def _repeated(node: Node, repeats: list[int]) -> Flow:
             image, size = before + after, (times, 1) if len(before) == 1 else (1, times)
         else:
             image, size = (prod(before), 1, prod(after)), (times, 1)
-        chain = x.arranged(tuple(range(x.rank)), image).then(Step(Upsample2D(size)))
+        chain = x.arranged(tuple(range(x.rank)), image).then(ImportedLayer(Upsample2D(size)))
         x = Flow(chain, View.plain((1, *before, times, *after)))
     return x
 
@@ -187,7 +189,7 @@ def _resize(node: Node) -> Flow:
         raise ValueError(f"scales={scales} is not supported, only whole ones over an image")
     image = (1, *(x.shape[axis] for axis in order[1:]))[-3:]
     size = (1, *(int(scales[axis]) for axis in order[1:-1]))[-2:]
-    chain = x.arranged(order, image).then(Step(Upsample2D(short(size))))
+    chain = x.arranged(order, image).then(ImportedLayer(Upsample2D(short(size))))
     return x.like(chain, order, tuple(n * int(s) for n, s in zip(x.shape, scales, strict=True)))
 
 

@@ -37,7 +37,7 @@ class View:
 
     @property
     def transposition(self) -> tuple[Shape, Shape]:
-        """The file's values are ``ours.reshape(sizes).transpose(order)``: those two.
+        """``sizes`` and ``order``, such that the file has ``ours.reshape(sizes).transpose(order)``.
 
         They follow the file's axes if they can, so that NumPy need copy no broadcast constant.
         """
@@ -61,7 +61,7 @@ class View:
         return split.transpose(0, *(1 + n for n in inverse(order))).reshape(len(values), *shape)
 
     def _by_axis(self) -> list[tuple[Run, ...]] | None:
-        """None if the axes cut across the runs, as (2, 3) does after a transposition to (3, 2)."""
+        """The runs of each axis; None if an axis cuts across a run, as after some reshapes."""
         pending, axes = list(self.runs[::-1]), []
         for left in self.shape:
             taken = []

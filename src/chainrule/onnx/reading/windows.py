@@ -12,7 +12,7 @@ from ...nn import layers as nn
 from ...nn.checks import per_axis
 from ...nn.layers.windows import Padding, Size, Window
 from ..layers import ZeroPad
-from .flow import Chain, Flow, Step
+from .flow import Chain, Flow, ImportedLayer
 from .node import Node, Operator
 from .view import View, axis_last
 
@@ -63,7 +63,7 @@ class Sliding:
     def is_signal(self) -> bool:
         return len(self.window.size) == 1
 
-    def result(self, step: Step) -> Flow:
+    def result(self, step: ImportedLayer) -> Flow:
         chain = self.chain.then(step)
         *extent, channels = chain.shape
         shape = (1, channels, *(1, *extent)[2 - self.x.rank :])
@@ -71,7 +71,7 @@ class Sliding:
 
 
 def short(sizes: Shape) -> Size:
-    """As a person would write them."""
+    """The layer's window arguments, in the shortest form that means the same."""
     return sizes[0] if len(set(sizes)) == 1 else sizes
 
 
@@ -95,7 +95,7 @@ def _convolution(node: Node) -> Flow:
     kind = nn.Conv1D if sliding.is_signal else nn.Conv2D
     layer = kind(len(K), *sliding.arguments, short(window.dilation), groups, bool(bias))
     filters = np.moveaxis(K, 1, -1).reshape(len(K), *window.size, -1)
-    return sliding.result(Step(layer, (filters, *bias)))
+    return sliding.result(ImportedLayer(layer, (filters, *bias)))
 
 
 def _pool(node: Node) -> Flow:
@@ -112,9 +112,9 @@ def _pool(node: Node) -> Flow:
     if node.operator == "MaxPool":
         node.ignore("storage_order")  # of its second output
         largest = nn.MaxPool1D if sliding.is_signal else nn.MaxPool2D
-        return sliding.result(Step(largest(*_pool_arguments(sliding))))
+        return sliding.result(ImportedLayer(largest(*_pool_arguments(sliding))))
     average = nn.AvgPool1D if sliding.is_signal else nn.AvgPool2D
-    return sliding.result(Step(average(*_pool_arguments(sliding), counts)))
+    return sliding.result(ImportedLayer(average(*_pool_arguments(sliding), counts)))
 
 
 def _pool_arguments(sliding: Sliding) -> tuple[Size, Size | None, Padding]:
@@ -133,10 +133,13 @@ def _overhang(sliding: Sliding) -> list[int]:
 
 
 def _rounded_up(sliding: Sliding, overhang: list[int], counts: bool) -> Sliding:
-    """The overhang is padding that never counts. So padding that does must become real zeros."""
+    """Average pooling. With ``ceil_mode``, padding that counts in the mean becomes real zeros."""
     chain, margins = sliding.chain, sliding.margins
     if counts:
-        chain, margins = chain.then(Step(ZeroPad((*margins, (0, 0))))), ((0, 0),) * len(margins)
+        chain, margins = (
+            chain.then(ImportedLayer(ZeroPad((*margins, (0, 0))))),
+            ((0, 0),) * len(margins),
+        )
     margins = tuple((m[0], m[1] + cells) for m, cells in zip(margins, overhang, strict=True))
     return replace(sliding, chain=chain, margins=margins)
 
@@ -157,9 +160,9 @@ def _global_pool(node: Node) -> Flow:
         extent = (prod(extent),)
     largest = nn.MaxPool1D if len(extent) == 1 else nn.MaxPool2D
     layer = largest(short(extent)) if "Max" in node.operator else nn.GlobalAvgPool()
-    chain = x.arranged((0, *axes, *kept), (*extent, channels)).then(Step(layer))
+    chain = x.arranged((0, *axes, *kept), (*extent, channels)).then(ImportedLayer(layer))
     if node.operator == "ReduceSum":
-        chain = chain.then(Step(nn.Rescale(prod(extent))))
+        chain = chain.then(ImportedLayer(nn.Rescale(prod(extent))))
     shape = (1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes)
     return Flow(chain, View.plain(tuple(shape)))
 

@@ -24,7 +24,7 @@ KINDS = {getattr(nn, name) for name in nn.__all__} | {LogSoftmax}
 
 
 def write_layer(graph: Builder, placed: Placed, store: Store, x: Value) -> Value:
-    """Any of ``KINDS`` but ``Residual``."""
+    """Write the operators of a built-in layer: any of ``KINDS`` but ``Residual``."""
     layer, shape = placed.layer, placed.output.shape
     names = [tensor.name for tensor in placed.parameters]
 
