@@ -92,7 +92,7 @@ ABSURD = {
     "expanded": lambda g: g.Add(g.x, g.Neg(g.Expand(1.0, [10**5, 10**5]))),
     "broadcast": lambda g: g.Add(g.x, g.Add(np.ones((10**5, 1)), np.ones(10**5))),
     "gathered": lambda g: g.Add(g.x, g.Gather(np.ones((1, 10**5)), np.zeros(10**5, int))),
-    "padded": lambda g: g.Pad(g.x, [0, 0, 10**4, 10**4] * 2),
+    "padded": lambda g: g.Pad(g.x, [0, 0, 10**5, 10**5] * 2),
     "resized": lambda g: g.Resize(g.x, "", [1, 1, 1e30, 1e30]),
     "normalised": lambda g: g.LayerNormalization(g.Pad(g.x, [0, 0, 5000, 5000] * 2), 1.0, axis=1),
     "scaled": lambda g: g.Mul(g.Reshape(g.Pad(g.x, [0, 0, 4997, 4997] * 2), [0, -1, 8]), [1.0] * 8),

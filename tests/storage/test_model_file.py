@@ -109,6 +109,25 @@ def test_tied_weights_and_subclasses_of_built_in_layers_keep_their_meaning(path)
     )
 
 
+def test_a_loss_keeps_its_targets_and_finds_logits_inside_a_block(path):
+    class Classifier(cr.Layer):
+        def forward(self, x, scope):
+            return scope.apply([cr.Dense(3), cr.Softmax()], x)
+
+    class Surprise(cr.Loss):
+        targets = "classes"
+
+        def forward(self, y, t, scope):
+            return scope.define("ℓ", (), lambda: -cr.total(3, lambda k: t[k] * cr.log(y[k])))
+
+    losses = []
+    for loss in ("cross_entropy", Surprise()):
+        cr.Network([Classifier()], 2, loss, seed=0).save(path)
+        losses.append(truth.evaluated_loss(cr.load(path), [[1.0, 2.0]], [[0, 0, 1]]))
+        assert cr.load(path).loss.targets == "classes"
+    assert losses[0] == pytest.approx(losses[1])
+
+
 def test_a_layer_that_has_changed_since_the_network_was_made_is_not_saved_wrongly(path):
     class Times(cr.Activation):
         factor = 2

@@ -90,7 +90,7 @@ class _Match:
         return float(array.item()) if array is not None and array.size == 1 else None
 
     def nodes(self, last: NodeProto, epsilon: float) -> list[NodeProto]:
-        """The detours are taken from a mean too, so that ``NORMALISE`` can see where they lead."""
+        """The nodes that replace the match. Each detour is tried on a mean, to be checked."""
         nodes: list[NodeProto] = []
 
         def add(operator: str, *inputs: str, **attributes: Any) -> str:

@@ -12,9 +12,10 @@ from onnx import NodeProto, TensorProto, helper
 
 from ...compiler import Array
 from .file import Tensors
-from .flow import MAX_VALUES, Flow
+from .flow import Flow
 
 Value: TypeAlias = Flow | Array
+HUGE_BATCH = 1 << 28  # stands for a free batch size: a slice that ends past it takes every sample
 
 USES_BATCH = "it computes with the batch size, which is not supported"
 
@@ -26,7 +27,7 @@ class Batch:
     times: int = 1
 
     def __mul__(self, factor: object) -> Batch:
-        if not isinstance(factor, int) or not 0 < self.times * factor <= MAX_VALUES:
+        if not isinstance(factor, int) or not 0 < self.times * factor <= HUGE_BATCH:
             raise ValueError(USES_BATCH)
         return Batch(self.times * factor)
 

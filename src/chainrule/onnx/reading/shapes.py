@@ -12,8 +12,8 @@ from ...nn.layers import Dropout, Upsample2D
 from ..layers import Slice, ZeroPad
 from .constants import slices
 from .file import type_name
-from .flow import MAX_VALUES, Flow, ImportedLayer
-from .node import Batch, Node, Operator, Value, shortest
+from .flow import Flow, ImportedLayer
+from .node import HUGE_BATCH, Batch, Node, Operator, Value, shortest
 from .view import View, axis_last
 from .windows import short
 
@@ -134,7 +134,7 @@ def _pad(node: Node) -> Flow:
 def _slice(node: Node) -> Flow:
     x = node.flow()
     first, *parts = slices(node, x.shape)
-    whole = range(node.context.batch or MAX_VALUES)
+    whole = range(node.context.batch or HUGE_BATCH)
     if whole[first] != whole:
         node.axis(0, x.rank)
     places = [range(1), *(range(n)[part] for n, part in zip(x.shape[1:], parts, strict=True))]

@@ -71,7 +71,7 @@ class Sliding:
 
 
 def short(sizes: Shape) -> Size:
-    """The layer's window arguments, in the shortest form that means the same."""
+    """One number in place of equal sizes."""
     return sizes[0] if len(set(sizes)) == 1 else sizes
 
 
@@ -133,7 +133,7 @@ def _overhang(sliding: Sliding) -> list[int]:
 
 
 def _rounded_up(sliding: Sliding, overhang: list[int], counts: bool) -> Sliding:
-    """Average pooling. With ``ceil_mode``, padding that counts in the mean becomes real zeros."""
+    """Add ``ceil_mode``'s overhang as padding. Padding that counts in a mean becomes zeros."""
     chain, margins = sliding.chain, sliding.margins
     if counts:
         chain, margins = (
