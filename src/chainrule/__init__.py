@@ -27,8 +27,16 @@ from .equations import (
     where,
 )
 from .equations.ascii_spelling import spell_out_on
-from .facade import Network, from_onnx
-from .network import Augment, Checkpoint, Diverged, EarlyStopping, History, ModelFileError
+from .network import (
+    Augment,
+    Checkpoint,
+    Diverged,
+    EarlyStopping,
+    History,
+    ModelFileError,
+    Network,
+    from_onnx,
+)
 from .nn.layer import Layer, Scope, ShapeError
 from .nn.layers import (
     GELU,

@@ -161,6 +161,6 @@ def test_a_model_of_the_first_release_still_opens():
 def test_a_damaged_encoding_is_refused(kinds, spoil):
     extra = kinds.extra()
     spoil(extra["model"])
-    files.write(kinds.network, "bad.safetensors", extra)
+    files.save(files.ModelFile(kinds.network.weights, extra), "bad.safetensors")
     with pytest.raises(cr.ModelFileError, match=r"bad\.safetensors is damaged"):
         cr.load("bad.safetensors")

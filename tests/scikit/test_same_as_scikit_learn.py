@@ -123,7 +123,7 @@ def test_random_data_and_options(seed):
 
 
 def test_epochs_that_ran_past_the_stop_are_undone(monkeypatch):
-    monkeypatch.setattr("chainrule.sklearn.epochs.Epochs._epochs_at_once", lambda *_: 1000)
+    monkeypatch.setattr("chainrule.sklearn.convergence.Convergence.epochs_ahead", lambda *_: 1000)
     ours, theirs, y = pair("multiclass", tol=0.01, n_iter_no_change=2, learning_rate_init=0.02)
     assert_same(ours.fit(X, y), theirs.fit(X, y))
     assert ours.network_.steps_trained == 6 * ours.n_iter_ < 6 * ours.max_iter
@@ -311,7 +311,9 @@ def test_warm_starts_with_early_stopping_go_on_through_a_plateau(kind, epochs):
 @pytest.mark.parametrize("own", [False, True], ids=["global", "instance"])
 def test_a_shared_generator_is_left_as_scikit_learn_leaves_it(monkeypatch, own, options):
     if "tol" in options:  # epochs run past the stop
-        monkeypatch.setattr("chainrule.sklearn.epochs.Epochs._epochs_at_once", lambda *_: 1000)
+        monkeypatch.setattr(
+            "chainrule.sklearn.convergence.Convergence.epochs_ahead", lambda *_: 1000
+        )
     ours, theirs, y = pair("multiclass", **options)
     for model in (ours, theirs):
         np.random.seed(3)

@@ -12,7 +12,7 @@ from support.model_files import assemble, parts
 from support.small import assert_same_state, blobs, classifier, linear, linear_data
 
 import chainrule as cr
-from chainrule.network import files, fitting, stepping
+from chainrule.network import files, loop, pacing
 
 BATCHES = [(X[a:b], Y[a:b]) for a, b in [(0, 9), (9, 41), (41, 73), (73, 105), (105, 114)]]
 FEEDS = {
@@ -35,7 +35,7 @@ def ctrl_c_at(moment):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def trace(frame, event, argument):
-        if frame.f_code.co_filename != fitting.__file__:
+        if frame.f_code.co_filename != loop.__file__:
             return None
         if event == "line" and next(lines) == moment:
             signal.raise_signal(signal.SIGINT)
@@ -52,7 +52,7 @@ def ctrl_c_at(moment):
 
 @pytest.mark.parametrize("feed", FEEDS.values(), ids=FEEDS)
 def test_ctrl_c_on_any_line_saves_the_present_weights_and_resumes_exactly(path, feed, monkeypatch):
-    monkeypatch.setattr(stepping, "MAX_STEPS", 3)  # so that calls end in the middle of epochs
+    monkeypatch.setattr(pacing, "MAX_STEPS", 3)  # so that calls end in the middle of epochs
     with ctrl_c_at(None) as lines:
         history = train(expected := network(), 3, checkpoint=path, **feed)
     stops = set()
@@ -101,7 +101,7 @@ def test_a_drawn_seed_and_extra_data_come_back_from_the_checkpoint(path):
     train(resumed := network(None), checkpoint=path, resume=True)
     train(expected := network(first.seed))
     assert_same_state(resumed, expected)
-    assert files.read(path, cr.Network)[1] == {"note": "mine"}
+    assert files.load(path).extra == {"note": "mine"}
 
 
 @pytest.mark.parametrize(
@@ -145,12 +145,12 @@ def test_a_place_that_cannot_be_written_is_found_before_training(tmp_path, name)
     assert not net.steps_trained
 
 
-@pytest.mark.parametrize("part", ["step", "metrics", "checkpoint/epoch/sums"])
+@pytest.mark.parametrize("part", ["step", "history", "checkpoint/history/loss"])
 def test_a_run_whose_state_was_changed_still_opens_but_does_not_resume(path, part):
     train(network(), checkpoint=path)
     tensors, metadata = parts(path)
     holder = tensors if part in tensors else metadata["checkpoint"]
-    holder[part] = holder[part] - 1 if part != "metrics" else ["loss"]
+    holder[part] = holder[part] - 1 if part != "history" else ["loss"]
     assemble(path, tensors, metadata)
     assert cr.load(path).steps_trained == 48
     with pytest.raises(cr.ModelFileError, match="checksum"):

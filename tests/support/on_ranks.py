@@ -15,8 +15,7 @@ import numpy as np
 
 import chainrule as cr
 from chainrule.compiler import allowed_cores
-from chainrule.network import files
-from chainrule.network.ranks import world
+from chainrule.network.distributed import world
 
 from .networks import random_case
 
@@ -44,7 +43,7 @@ def finish(job):
 
 
 def saved_network(path):
-    return files.read(path, cr.Network)[0]
+    return cr.load(path)
 
 
 def rank_of(comm):

@@ -14,8 +14,8 @@ from chainrule.network.samples import as_samples
 def training_plan(net, x, y, batch, threads=1, processor=None):
     samples = as_samples(net.architecture, x, y)
     graph = net.architecture.graph(samples.objective, training=True)
-    feed = programs.Feed(samples.sources(graph)[0], net.dtype, batch)
-    program = programs.training(graph, feed, programs.Rule.of(cr.Adam(), False), False)
+    feed = programs.Feed(samples.sources(graph), net.dtype, batch)
+    program = programs.training(graph, feed, programs.UpdateRule.of(cr.Adam(), False), False)
     return make_plan(program, batch, threads, threads, processor or target())
 
 
@@ -34,7 +34,7 @@ def compiled_results(equations, results, x, samples, dtype, weights=None, thread
     weights, samples = weights or {}, np.ascontiguousarray(samples, dtype)
     store = Store(tuple(weights), dtype)
     for tensor, values in weights.items():
-        store[tensor.name][...] = values
+        store.update({tensor.name: values})
     sources = (Source(x, dtype),)
     program = Program(tuple(equations), dtype, sources, (store.tensors,), results=tuple(results))
     workspace = Workspace(compile_program(program, len(samples), threads), [store])

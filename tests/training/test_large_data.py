@@ -69,7 +69,7 @@ def test_how_far_batches_are_read_ahead_does_not_change_the_result(monkeypatch):
     layers = [cr.Dense(5), cr.BatchNorm(), cr.Dropout(0.3), cr.Dense(3), cr.Softmax()]
     ahead, one_by_one = cr.Network(layers, 4), cr.Network(layers, 4)
     ahead.fit(Reader(*blobs(201)), epochs=2)
-    monkeypatch.setattr("chainrule.network.batches.AHEAD_SECONDS", 0)
+    monkeypatch.setattr("chainrule.network.loaders.AHEAD_SECONDS", 0)
     one_by_one.fit(Reader(*blobs(201)), epochs=2)
     assert_same_state(ahead, one_by_one)
 

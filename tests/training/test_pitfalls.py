@@ -63,7 +63,7 @@ def test_dropout_keeps_the_mean_and_draws_afresh_for_every_value_sample_step_and
         return np.sqrt(2 * net.gradients(np.eye(2), np.zeros((2, 2000)))[1]["W1"])
 
     first = factors()
-    net.steps_trained += 1
+    net.weights.steps_trained += 1
     draws = np.hstack([first, factors()])
     assert np.unique(draws) == pytest.approx([0, 1 / 0.6])
     assert draws.mean() == pytest.approx(1, abs=0.03)

@@ -6,10 +6,10 @@ from argparse import Namespace
 from dataclasses import fields, replace
 
 from ..data import Images, Reading, Source, read
-from ..facade import Network
 from ..model import Model, load
 from ..model.bare import around, usual_pixels, with_softmax
 from ..model.model import is_onnx
+from ..network import Network
 from .printing import tell
 
 

@@ -8,12 +8,12 @@ from .executable import Executable, compile_program
 from .program import Program
 from .resources import MAX_THREADS, allowed_cores, cores_limited
 from .rewrites import economise
-from .sources import Source, as_source, is_strided, readable
+from .sources import Source, is_strided, readable
 from .store import Array, Store
 from .workspace import Outcome, Workspace
 
 __all__ = [
     "MAX_THREADS", "Array", "Executable", "Outcome", "Program", "Source", "Store", "Workspace",
-    "allowed_cores", "as_source", "compile_program", "cores_limited", "economise", "is_strided",
+    "allowed_cores", "compile_program", "cores_limited", "economise", "is_strided",
     "readable",
 ]  # fmt: skip

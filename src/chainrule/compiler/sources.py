@@ -20,11 +20,10 @@ class Source:
     strided: bool = False  # a row is not contiguous; such a tensor has at most three axes
     augmented: bool = False  # flipped and shifted at random as it is read
 
-
-def as_source(tensor: Tensor, array: Array, augmented: bool = False) -> tuple[Source, Array]:
-    """Describe an array of samples, and give it as the native loop will read it."""
-    array = readable(array)
-    return Source(tensor, array.dtype.str, is_strided(array), augmented), array
+    @staticmethod
+    def of(tensor: Tensor, array: Array, augmented: bool = False) -> Source:
+        """The source for a ``readable`` array."""
+        return Source(tensor, array.dtype.str, is_strided(array), augmented)
 
 
 def readable(array: Array) -> Array:

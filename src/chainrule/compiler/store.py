@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..equations import Tensor
 
@@ -35,22 +35,35 @@ def offsets(tensors: Sequence[Tensor]) -> tuple[dict[Tensor, int], int]:
 
 
 class Store:
-    """``store[name]`` is a view into ``store.flat``. Whoever writes to one calls ``changed``."""
+    """Tensors side by side in ``flat``. Its arrays are read-only, so it sees every write.
+
+    Compiled code keeps what it has worked out from the values until ``version`` changes.
+    """
 
     def __init__(self, tensors: Sequence[Tensor], dtype: str) -> None:
-        self.tensors = tuple(tensors)
-        starts, end = offsets(tensors)
-        self.flat = aligned_zeros(end, dtype)
-        self.address: int = self.flat.ctypes.data
-        self.arrays = {
-            tensor.name: self.flat[start : start + tensor.size].reshape(tensor.shape)
-            for tensor, start in starts.items()
-        }
+        self.tensors, self.dtype = tuple(tensors), dtype
+        self._starts, end = offsets(tensors)
+        self._block = aligned_zeros(end, dtype)
+        self.address: int = self._block.ctypes.data
+        self.flat = self._block.view()
+        self.flat.flags.writeable = False
+        self.arrays = self.split(self.flat)
         self.version = object()
 
     def __getitem__(self, name: str) -> Array:
         return self.arrays[name]
 
-    def changed(self) -> None:
-        """Tell compiled code that what it worked out from these values ahead of time is stale."""
+    def update(self, values: Mapping[str, ArrayLike]) -> None:
+        arrays = self.split(self.edit())
+        for name, array in values.items():
+            arrays[name][...] = array
+
+    def edit(self) -> Array:
+        """``flat``, to be written to before compiled code next runs."""
         self.version = object()
+        return self._block
+
+    def split(self, flat: Array) -> dict[str, Array]:
+        """A view of each tensor in an array that is laid out like ``flat``."""
+        places = self._starts.items()
+        return {t.name: flat[start : start + t.size].reshape(t.shape) for t, start in places}

@@ -35,7 +35,7 @@ class Workspace:
     def __init__(self, executable: Executable, stores: Sequence[Store]) -> None:
         self.executable, self.plan = executable, executable.plan
         self.program, self.threads = self.plan.program, self.plan.strategy.threads
-        layouts = tuple((store.tensors, store.flat.dtype.name) for store in stores)
+        layouts = tuple((store.tensors, store.dtype) for store in stores)
         if layouts != tuple((tensors, self.program.dtype) for tensors in self.program.stores):
             raise ValueError("these stores are not the ones that the program was compiled for")
         sizes = self.plan.memory.sizes
@@ -182,7 +182,7 @@ class Workspace:
         finally:
             if self.program.updates:
                 for store in self.stores:
-                    store.changed()
+                    store.edit()
         if self._failure:
             failure, self._failure = self._failure, None
             raise failure

@@ -113,7 +113,7 @@ def check_gradients(
     y = _random_targets(net, len(as_inputs(net.architecture, x)), rng) if y is None else y
     samples = as_samples(net.architecture, *as_batch(net, x, y))
     exact = BaseNetwork(net.layers, net.input_shape, net.loss, seed=net.seed, dtype="float64")
-    exact.store.flat[...], exact.steps_trained = net.store.flat, net.steps_trained
+    exact.weights.edit()[...], exact.weights.steps_trained = net.store.flat, net.steps_trained
     point = _Point(exact, np.array(samples.x, np.float64), samples.y)
     if not np.isfinite(point.loss):
         raise ValueError(

@@ -89,8 +89,7 @@ class Trace:
         self.samples, self.objective = len(samples), samples.objective
         self.graph = graph = net.architecture.graph(samples.objective, training)
         self.stages = stages_of(graph, net.loss)
-        self.store = net.architecture.empty_store()
-        self.store.flat[...] = net.store.flat
+        self.store = net.weights.copy()
 
         loss = graph.metrics["loss"]
         self.forward = needed_for([loss, graph.output], graph.equations)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from ..facade import Network
+from ..network import Network
 from ..nn.layers import Rescale, Sigmoid, Softmax
 from .array_inputs import ArrayInputs
 from .model import Model

@@ -17,8 +17,7 @@ from msgspec import convert
 from ..data import Data, Reading, Source, Table, read
 from ..data.reading import Array
 from ..data.sources import bad_rows
-from ..facade import Network, from_onnx
-from ..network import History, files
+from ..network import History, Network, files, from_onnx
 from ..network.files.disk import FilePath
 from ..network.files.model_file import blamed_on
 from ..network.files.plain import JSON, to_text
@@ -180,7 +179,7 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """One safetensors file, for ``chainrule.load``."""
-        files.write(self.network, path, self.extra())
+        files.save(files.ModelFile(self.network.weights, self.extra()), path)
 
     def to_onnx(self, path: FilePath) -> None:
         """The file takes what ``encode`` gives, and answers in the target's own units."""
@@ -250,7 +249,8 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
         with blamed_on(path):
             extra = dict(json.loads(text))
     else:
-        network, extra = files.read(path, Network)
+        saved = files.load(path)
+        network, extra = Network.of(saved.weights), saved.extra
     if "model" not in extra:
         return network
     with blamed_on(path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..data.reading import suggestion
-from ..facade import Network
+from ..network import Network
 from ..network.architecture import Architecture
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Rescale, Sigmoid, Softmax

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..facade import Network
-from ..network import Augment
+from ..network import Augment, Network
 from ..nn.layers import BatchNorm, Residual
 from ..nn.layers.convolution import Convolution
 from ..nn.optimizers import AdamW

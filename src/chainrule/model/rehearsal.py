@@ -16,8 +16,7 @@ import numpy as np
 
 from ..compiler import allowed_cores
 from ..data.reading import Array
-from ..facade import Network
-from ..network import Diverged, History
+from ..network import Diverged, History, Network
 from .plan import Plan
 from .preparing import Prepared
 from .scores import Outcome

@@ -14,13 +14,12 @@ import numpy as np
 
 from ..data import Data, Reading
 from ..data.reading import Array
-from ..facade import Network
-from ..network import Checkpoint, EarlyStopping, History
+from ..network import Checkpoint, EarlyStopping, History, Network
+from ..network.distributed import Ranks
 from ..network.files import check_writable
 from ..network.files.disk import FilePath
 from ..network.fingerprint import fingerprint
 from ..network.profile import Profile
-from ..network.ranks import Ranks
 from ..nn.optimizers import AdamW
 from .choices import Choices
 from .leaks import leak_warning

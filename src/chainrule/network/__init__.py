@@ -1,11 +1,13 @@
 """Building a network from layers, training it, running it, and keeping it in a file."""
 
 from .checkpoint import Checkpoint
+from .config import Augment
+from .distributed import world
 from .files import ModelFileError
 from .history import History
-from .network import BaseNetwork
-from .ranks import world
-from .recipe import Augment, EarlyStopping
+from .network import Network, from_onnx
+from .network import Network as BaseNetwork
+from .stopping import EarlyStopping
 from .trainer import Diverged
 
 __all__ = [
@@ -16,5 +18,7 @@ __all__ = [
     "EarlyStopping",
     "History",
     "ModelFileError",
+    "Network",
+    "from_onnx",
     "world",
 ]

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..compiler import Store
 from ..equations import Shape
 from ..equations.notation import as_shape
 from ..nn.checks import whole
+from ..nn.heads import USUAL_LOSSES, predicts
 from ..nn.layer import Layer
-from ..nn.layers import Sigmoid, Softmax
 from ..nn.losses import Loss, as_loss
 from .graph import Graph, Objective
 
@@ -34,8 +34,7 @@ class Architecture:
         self.input_shape: Shape = as_shape(
             [whole("a size in input_shape", n) for n in sizes or [1]]
         )
-        usual = {Softmax: "cross_entropy", Sigmoid: "binary_cross_entropy"}
-        self.loss = as_loss(usual.get(type(layers[-1]), "mse") if loss is None else loss)
+        self.loss = as_loss(USUAL_LOSSES[predicts(layers)] if loss is None else loss)
         if dtype not in ("float32", "float64", np.float32, np.float64):
             raise ValueError(f'dtype must be "float32" or "float64", not {dtype!r}')
         self.dtype = np.dtype(dtype).name
@@ -44,7 +43,11 @@ class Architecture:
         self.output_shape = self.forward.output.shape
 
     def __reduce__(self) -> tuple[type[Architecture], tuple[object, ...]]:
-        return Architecture, (self.layers, self.input_shape, self.loss, self.dtype)
+        return Architecture, tuple(self.arguments().values())
+
+    def arguments(self) -> dict[str, Any]:
+        """What it was made from."""
+        return {name: getattr(self, name) for name in ("layers", "input_shape", "loss", "dtype")}
 
     def graph(
         self, objective: Objective | None, training: bool, frozen: frozenset[str] = frozenset()
@@ -56,13 +59,3 @@ class Architecture:
                 raise ValueError("a layer must have the same parameters in training and prediction")
             self._graphs[key] = graph
         return self._graphs[key]
-
-    def empty_store(self) -> Store:
-        """Room for the parameters and statistics."""
-        return Store(self.forward.stored, self.dtype)
-
-    def initial_store(self, seed: int) -> Store:
-        store, rng = self.empty_store(), np.random.default_rng(seed)
-        for tensor, initial in self.forward.initial.items():
-            store[tensor.name][...] = initial(rng, tensor.shape) if callable(initial) else initial
-        return store

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 from ..equations import Expr, Shape, Tensor, equal, mean, position_of_largest, total
 from ..equations.expressions import ONE
 from ..nn.layer import Layer, Scope
-from ..nn.losses import CrossEntropy, Loss
+from ..nn.losses import Loss
 
 Scoring: TypeAlias = Literal["largest", "threshold"]
 
@@ -105,7 +105,7 @@ class Graph:
             truth = scope.define("Y", y.shape, lambda *k: equal(label[k[:-1]], k[-1]))
         else:
             truth = given("Y", y.shape)
-        target, exclusive = truth, isinstance(loss, CrossEntropy)
+        target, exclusive = truth, loss.targets == "classes"
         if smoothing := objective.label_smoothing:
             floor = smoothing / (outputs if exclusive else 2)
             target = scope.define("Ỹ", y.shape, lambda *k: (1 - smoothing) * truth[k] + floor)

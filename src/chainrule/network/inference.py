@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,34 +16,75 @@ from ..compiler import (
     Source,
     Store,
     Workspace,
-    as_source,
     compile_program,
     is_strided,
     readable,
 )
 from ..equations import gradient_of
+from ..equations.batch import COUNT
+from ..nn.optimizers import Settings
 from . import programs
 from .architecture import Architecture
 from .graph import Graph
+from .pacing import calls
 from .programs import Feed
 from .samples import Samples, as_inputs, check_finite
-from .stepping import batch_settings, calls
+from .state import Totals, means
 
 BATCHES = (1, 8, 32, 256)  # each is compiled when it is first needed
 STEP_OVERHEAD = 3  # a step costs this many samples' work, for reading the weights,
 STEP_WORK = 20_000  # or this many multiply-adds if that is more
 WORTH_THREADS = 3_000_000  # multiply-adds in a call
-KEPT_WORKSPACES = 8
+KEPT_RUNNERS = 8
+
+
+class Runner:
+    """A compiled program that changes no weight.
+
+    The program is ``make(graph, feed, *options)``, with a function from ``programs``.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        graph: Graph,
+        sources: tuple[Source, ...],
+        batch: int,
+        threads: int | None,
+        make: Callable[..., Program],
+        *options: Hashable,
+    ) -> None:
+        program = make(graph, Feed(sources, store.dtype, batch), *options)
+        self.workspace = Workspace(compile_program(program, batch, threads), [store])
+
+    def load(self, samples: Samples) -> list[Array]:
+        """Returns the arrays that will hold each sample's results."""
+        workspace = self.workspace
+        return workspace.feed(samples.arrays(), workspace.executable.batch, rows=samples.rows)
+
+    def run_all(self) -> Array:
+        """Each metric's sum over the samples."""
+        workspace = self.workspace
+        return np.asarray(sum(workspace.run(*call).records[0] for call in calls(workspace)))
+
+    def run_batch(self, number: int, settings: Settings, seed: int = 0, step: int = 0) -> Array:
+        """Each metric's sum over one batch. Dropout is as in that step of a run with that seed."""
+        table = programs.settings_table(self.workspace.program, settings, seed, np.full(1, step))
+        return np.asarray(self.workspace.run(number, 1, table).records[0])
 
 
 class Inference:
-    """Safe to call from several threads at once: each call borrows a workspace of its own."""
+    """Safe to call from several threads at once: each call borrows a runner of its own."""
 
     def __init__(self, architecture: Architecture, store: Store) -> None:
         self.architecture, self.store = architecture, store
-        equations = architecture.forward.equations
-        self.work = sum(t.multiply_adds or e.target.size for e in equations for t in e.terms)
-        self._idle: dict[Hashable, list[Workspace]] = {}
+        self._idle: dict[Hashable, list[Runner]] = {}
+
+    @cached_property
+    def work(self) -> int:
+        """Multiply-adds for one sample."""
+        equations = self.architecture.forward.equations
+        return sum(t.multiply_adds or e.target.size for e in equations for t in e.terms)
 
     def predict(self, x: ArrayLike, threads: int | None) -> Array:
         architecture = self.architecture
@@ -51,14 +92,14 @@ class Inference:
         if not (type(x) is np.ndarray and x.shape[1:] == shape and x.dtype.kind in "fiub"):
             x = as_inputs(architecture, x)
         inputs = readable(x)
-        call = _shape_of_call(self.work, len(inputs), threads)
+        call = _batch_and_threads(self.work, len(inputs), threads)
         key = inputs.dtype, is_strided(inputs), call  # quick to hash, which a program is not
-        workspace = self._take(key)
-        if not workspace:
-            source, _ = as_source(architecture.forward.input, inputs)
-            workspace = self._new(programs.prediction, architecture.forward, (source,), *call)
-        answers = workspace.apply(inputs)
-        self._keep(key, workspace)
+        if not (runner := self._take(key)):
+            graph = architecture.forward
+            sources = (Source.of(graph.input, inputs),)
+            runner = Runner(self.store, graph, sources, *call, programs.forward, False, True)
+        answers = runner.workspace.apply(inputs)
+        self._keep(key, runner)
         if answers is None:
             check_finite("x", inputs, architecture.dtype)
             raise ValueError("x changed while it was being read")
@@ -66,68 +107,52 @@ class Inference:
 
     def evaluate(self, samples: Samples, threads: int | None) -> dict[str, float]:
         graph = self.architecture.graph(samples.objective, training=False)
-        sources, arrays = samples.sources(graph)
-        batch, threads = _shape_of_call(self.work, len(samples), threads)
-        with self._borrow(programs.evaluation, graph, sources, batch, threads) as workspace:
-            workspace.feed(arrays, batch, rows=samples.rows)
-            sums = np.sum([workspace.run(*call).records for call in calls(workspace)], axis=0)
-        return {name: mean for name, (mean,) in metrics(graph, sums, len(samples)).items()}
+        call = _batch_and_threads(self.work, len(samples), threads)
+        with self._borrow(samples, graph, *call, programs.forward, True, False) as runner:
+            return means(totals(graph, runner.run_all()[None], np.full(1, len(samples))))
 
     def gradients(
         self, samples: Samples, seed: int, threads: int | None
     ) -> tuple[float, dict[str, Array]]:
         graph, count = self.architecture.graph(samples.objective, training=True), len(samples)
-        sources, arrays = samples.sources(graph)
-        with self._borrow(programs.gradients, graph, sources, count, threads) as workspace:
-            workspace.feed(arrays, count, rows=samples.rows)
-            known = batch_settings(workspace.program, seed, np.zeros(1), count)
-            settings = programs.settings_table(workspace.program, known, 1)
-            loss = float(workspace.run(0, 1, settings).records[0, 0]) / count
-            return loss, {t.name: workspace.result(gradient_of(t)) for t in graph.learned}
-
-    def _new(
-        self,
-        make: Callable[[Graph, Feed], Program],
-        graph: Graph,
-        sources: tuple[Source, ...],
-        batch: int,
-        threads: int | None,
-    ) -> Workspace:
-        program = make(graph, Feed(sources, self.architecture.dtype, batch))
-        return Workspace(compile_program(program, batch, threads), [self.store])
+        by = graph.learned
+        with self._borrow(samples, graph, count, threads, programs.gradients, by) as runner:
+            loss = float(runner.run_batch(0, {COUNT.name: count}, seed)[0]) / count
+            return loss, {t.name: runner.workspace.result(gradient_of(t)) for t in by}
 
     @contextmanager
-    def _borrow(self, *key: Any) -> Iterator[Workspace]:
-        """Takes the arguments of ``_new``."""
-        workspace = self._take(key) or self._new(*key)
-        yield workspace
-        workspace.release()
-        self._keep(key, workspace)
+    def _borrow(self, samples: Samples, graph: Graph, *arguments: Any) -> Iterator[Runner]:
+        key: tuple[Any, ...] = graph, samples.sources(graph), *arguments
+        runner = self._take(key) or Runner(self.store, *key)
+        runner.load(samples)
+        yield runner
+        runner.workspace.release()
+        self._keep(key, runner)
 
-    def _take(self, key: Hashable) -> Workspace | None:
+    def _take(self, key: Hashable) -> Runner | None:
         try:
             return self._idle[key].pop()
         except (KeyError, IndexError):
             return None
 
-    def _keep(self, key: Hashable, workspace: Workspace) -> None:
-        if len(self._idle) >= KEPT_WORKSPACES and key not in self._idle:
+    def _keep(self, key: Hashable, runner: Runner) -> None:
+        if len(self._idle) >= KEPT_RUNNERS and key not in self._idle:
             self._idle = {}
-        self._idle.setdefault(key, []).append(workspace)
+        self._idle.setdefault(key, []).append(runner)
 
 
 @lru_cache(1024)
-def _shape_of_call(work: int, samples: int, threads: int | None) -> tuple[int, int | None]:
+def _batch_and_threads(work: int, samples: int, threads: int | None) -> tuple[int, int | None]:
     """The batch size that wastes least on empty slots and on steps, and the threads."""
     overhead = max(STEP_OVERHEAD, STEP_WORK / work)
     batch = min(BATCHES, key=lambda size: -(-samples // size) * (size + overhead))
     return batch, threads or (1 if samples * work < WORTH_THREADS else None)
 
 
-def metrics(graph: Graph, records: Array, samples: int) -> dict[str, list[float]]:
-    """Each metric's mean, for each row of a workspace's records."""
-    means = dict(zip(graph.metrics, records.T / samples, strict=True))
-    if "accuracy" in means:  # it counts answers, so the rounding can be taken off again
-        answers = samples * graph.answers
-        means["accuracy"] = np.round(means["accuracy"] * answers) / answers
-    return {name: values.tolist() for name, values in means.items()}
+def totals(graph: Graph, records: Array, samples: Array) -> Totals:
+    """From a workspace's records, and the number of samples behind each row of them."""
+    pairs = zip(graph.metrics, records.T, strict=True)
+    found = {name: np.array([sums, samples]) for name, sums in pairs}
+    if "accuracy" in found:  # it counts right answers, so the rounding can be taken off again
+        found["accuracy"] = (found["accuracy"] * graph.answers).round()
+    return found

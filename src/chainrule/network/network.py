@@ -6,11 +6,11 @@ import secrets
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..compiler import Array, Store
+from ..compiler import Array
 from ..equations import Shape
 from ..nn.checks import whole
 from ..nn.layer import Layer
@@ -18,24 +18,28 @@ from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
 from . import files, options
 from .architecture import Architecture
-from .batches import Batches
-from .checkpoint import Checkpoint, Keeper
+from .checkpoint import Checkpoint
+from .config import Augment, TrainConfig, check_threads
+from .distributed import Ranks
 from .files.disk import FilePath
-from .fitting import Callback, Run
-from .graph import Objective
+from .fit import fit, start
+from .graph import Graph, Objective
 from .history import History
 from .inference import Inference
+from .loaders import Batches
+from .loop import Callback
 from .parameters import Parameters
 from .profile import Profile, profile
-from .randomness import run_seed
-from .ranks import Ranks
-from .recipe import Augment, EarlyStopping, Recipe, check_threads
 from .samples import as_samples
+from .stopping import EarlyStopping
 from .summary import Text, equation_sheet, summary
-from .trainer import Trainer
+from .weights import Weights
+
+if TYPE_CHECKING:
+    from ..explain import Trace
 
 
-class BaseNetwork:
+class Network:
     """Layers applied in turn to samples of ``input_shape``, and the loss that trains them.
 
     ``loss`` defaults to cross-entropy after ``Softmax``, binary cross-entropy after ``Sigmoid``,
@@ -43,6 +47,7 @@ class BaseNetwork:
     ``None`` draws one.
     """
 
+    weights: Weights
     history: History | None = None  # of the latest fit, even one that ended in an exception
     _seed_is_drawn = False  # if so, resuming takes the checkpoint's seed in its place
 
@@ -58,24 +63,40 @@ class BaseNetwork:
         architecture = Architecture(layers, input_shape, loss, dtype)
         self._seed_is_drawn = seed is None
         seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
-        self._adopt(architecture, architecture.initial_store(seed), seed, 0)
+        self.__setstate__({"weights": Weights.initial(architecture, seed)})
 
-    def _adopt(self, architecture: Architecture, store: Store, seed: int, steps: int) -> None:
-        self.architecture, self.store = architecture, store
-        self.seed, self.steps_trained = seed, steps
-        self._inference = Inference(architecture, store)
-        self._training = threading.RLock()  # threads that call fit take turns
+    @classmethod
+    def of(cls, weights: Weights) -> Self:
+        """The network that has these weights, and their architecture. They are not copied."""
+        network = cls.__new__(cls)
+        network.__setstate__({"weights": weights})
+        return network
 
     def __getstate__(self) -> dict[str, Any]:
-        """Weights go by name, and compiled code stays behind."""
-        return vars(self) | {"store": self.store.arrays, "_inference": None, "_training": None}
+        """Compiled code stays behind, and even a shallow copy has weights of its own."""
+        return vars(self) | {"weights": self.weights.copy(), "_inference": None, "_training": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        store = self.architecture.empty_store()
-        for name, array in store.arrays.items():
-            array[...] = state["store"][name]
-        self._adopt(self.architecture, store, self.seed, self.steps_trained)
+        self.architecture = self.weights.architecture
+        self._inference = Inference(self.architecture, self.weights)
+        self._training = threading.RLock()  # threads that call fit take turns
+
+    @property
+    def store(self) -> Weights:  # TEMPORARY
+        return self.weights
+
+    @property
+    def next_seed(self) -> int:  # TEMPORARY
+        return self.weights.next_seed
+
+    @property
+    def seed(self) -> int:
+        return self.weights.seed
+
+    @property
+    def steps_trained(self) -> int:
+        return self.weights.steps_trained
 
     @property
     def layers(self) -> tuple[Layer, ...]:
@@ -100,13 +121,13 @@ class BaseNetwork:
     @property
     def parameters(self) -> Parameters:
         """What training learns, by name: ``net.parameters["W1"] = array``."""
-        return Parameters(self.store, self.architecture.forward.parameters)
+        return Parameters(self.weights, self.architecture.forward.parameters)
 
     @property
     def statistics(self) -> Parameters:
         """What training keeps track of but does not learn, such as batch norm's ``mean1``."""
         graph = self.architecture.forward
-        return Parameters(self.store, graph.stored[len(graph.parameters) :])
+        return Parameters(self.weights, graph.stored[len(graph.parameters) :])
 
     def fit(
         self,
@@ -154,15 +175,13 @@ class BaseNetwork:
             comm: an mpi4py communicator whose ranks share each batch.
         """
         with self._training, Ranks(comm) as ranks:
-            architecture, keeper = self.architecture, None
-            options.check_watchers(callback, progress)
-            seed, steps = ranks.agree((self.seed, self.steps_trained))
-            if wanted := ranks.agree(options.as_checkpoint(checkpoint, resume)):
-                keeper = Keeper(wanted, architecture, ranks, resume)
-                seed, steps = keeper.origin(seed, steps, any_seed=self._seed_is_drawn)
+            architecture, weights = self.architecture, self.weights
+            options.check_callback_and_progress(callback, progress)
+            checkpoint = options.as_checkpoint(checkpoint, resume)
+            state, checkpointer = start(weights, checkpoint, resume, self._seed_is_drawn, ranks)
             samples = options.given_samples(architecture, x, y, sample_weight, rows)
-            samples, held_out = options.hold_out(architecture, samples, validation, seed)
-            recipe = Recipe(
+            samples, held_out = options.hold_out(architecture, samples, validation, state.seed)
+            config = TrainConfig(
                 optimizer=Adam() if optimizer is None else optimizer,
                 epochs=epochs,
                 batch_size=batch_size,
@@ -174,21 +193,21 @@ class BaseNetwork:
                 frozen=options.frozen_names(architecture, frozen),
                 augment=augment,
             )
-            options.check_recipe(architecture, recipe)
-            stopping = options.stopping_rule(early_stopping, held_out is not None)
-            trainer = Trainer(architecture, self.store, recipe, run_seed(seed, steps), ranks)
-            run = Run(trainer, self._inference, held_out, stopping, callback, progress, keeper)
-            try:
-                return run.train(samples or cast(Batches, x))
-            finally:
-                self.history = run.state.history
-                if trainer.step:
-                    self.seed, self.steps_trained = seed, steps + trainer.step
-
-    @property
-    def next_seed(self) -> int:
-        """Decides the shuffling and dropout of the next ``fit`` or ``gradients``."""
-        return run_seed(self.seed, self.steps_trained)
+            options.check_config(architecture, config)
+            rule = options.early_stopping(early_stopping, samples, held_out)
+            data, self.history = samples or cast(Batches, x), state.history
+            return fit(
+                weights,
+                state,
+                data,
+                config,
+                held_out,
+                rule,
+                callback,
+                checkpointer,
+                progress,
+                ranks,
+            )
 
     def predict(self, x: ArrayLike, *, threads: int | None = None) -> Array:
         """The last layer's output, one row a sample."""
@@ -219,7 +238,7 @@ class BaseNetwork:
         It runs the compiled training code, and changes nothing.
         """
         samples = as_samples(self.architecture, x, y, sample_weight)
-        return self._inference.gradients(samples, self.next_seed, check_threads(threads))
+        return self._inference.gradients(samples, self.weights.next_seed, check_threads(threads))
 
     def profile(
         self,
@@ -232,16 +251,45 @@ class BaseNetwork:
     ) -> Profile:
         """Time half a second of training, equation by equation. The weights stay as they are."""
         still = replace(optimizer or Adam(), lr=0.0)
-        recipe = Recipe(still, batch_size=batch_size, threads=threads)
-        store = self.architecture.empty_store()
-        store.flat[...] = self.store.flat
-        trainer = Trainer(self.architecture, store, recipe, self.next_seed, timed=True)
-        trainer.load(as_samples(self.architecture, x, y), batch_size)
-        return profile(trainer)
+        config = TrainConfig(still, batch_size=batch_size, threads=threads)
+        return profile(self.weights, as_samples(self.architecture, x, y), config)
+
+    def trace(self, x: ArrayLike, y: ArrayLike, **options: Any) -> Trace:
+        """Every value and gradient of ``x`` as one training batch, in float64, ready to explain."""
+        from ..explain import Trace  # only now, so that ``import chainrule`` stays quick
+
+        return Trace(self, x, y, **options)
+
+    def with_head(
+        self, head: Sequence[Layer], *, keep: int | None = None, loss: str | Loss | None = None
+    ) -> tuple[Network, tuple[str, ...]]:
+        """A copy with new last layers, and the names of the parameters that it has kept.
+
+        ``layers[:keep]`` stay, with their weights: by default, all before the last layer that has
+        parameters. Give the names to ``fit`` as ``frozen`` to train the head alone.
+        """
+        if not isinstance(head, Sequence) or not head:
+            raise ValueError("the head must be a list of layers, such as [Dense(3), Softmax()]")
+        count, placed = len(self.layers), self.architecture.forward.placed
+        if keep is None:
+            keep = max((p.path[0] - 1 for p in placed if p.parameters), default=count)
+        if whole("keep", keep, -count) > count:
+            raise ValueError(f"keep is {keep}, but the network has {count} layers")
+        body = self.layers[:keep]
+        new = Network([*body, *head], self.input_shape, loss, seed=self.seed, dtype=self.dtype)
+        kept = Graph(body, self.input_shape, None, None, training=False)
+        new.weights.update({tensor.name: self.weights[tensor.name] for tensor in kept.stored})
+        return new, tuple(tensor.name for tensor in kept.parameters)
+
+    def to_onnx(self, path: FilePath, classes: Sequence[object] | None = None) -> None:
+        """Write the network as it predicts, in float32. ``classes`` go in the metadata."""
+        from ..onnx import export  # it needs an optional package
+
+        export(self, path, classes)
 
     def save(self, path: FilePath) -> None:
         """Write the architecture and weights to one safetensors file, for ``chainrule.load``."""
-        files.write(self, path)
+        files.save(files.ModelFile(self.weights), path)
 
     def summary(self) -> Text:
         """A table of each layer's output shape, parameters and multiply-adds for one sample."""
@@ -253,3 +301,22 @@ class BaseNetwork:
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+def from_onnx(
+    path: FilePath,
+    *,
+    loss: str | Loss | None = None,
+    input_shape: int | Sequence[int] | None = None,
+    channels_first: bool | None = None,
+) -> Network:
+    """A network from an ONNX file. It takes images channels-last, like any other.
+
+    Args:
+        loss: as for ``Network``. A cross-entropy adds the softmax or sigmoid that the file lacks.
+        input_shape: of one sample, channels last, where the file leaves its sizes free.
+        channels_first: whether the file's own input is; by default, its operators tell.
+    """
+    from ..onnx import read
+
+    return Network.of(read(path, loss, input_shape, channels_first))

@@ -15,14 +15,14 @@ from ..compiler import Array
 from ..equations import Tensor
 from ..nn.checks import flag, number, whole
 from ..nn.layers import BatchNorm, Conv1D
-from ..nn.losses import BinaryCrossEntropy, CrossEntropy
 from .architecture import Architecture
 from .checkpoint import Checkpoint
+from .config import TrainConfig
 from .files.disk import FilePath
 from .graph import Objective
-from .recipe import EarlyStopping, Recipe
 from .samples import Samples, as_numbers, as_samples
 from .splits import split_rows
+from .stopping import EarlyStopping
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[int, float] | ArrayLike
 Validation: TypeAlias = float | tuple[Any, ...]
@@ -78,7 +78,7 @@ def class_weights(
     if wanted is None:
         return None
     _needs_classes(architecture, "class_weight")
-    count = architecture.output_shape[-1] if isinstance(architecture.loss, CrossEntropy) else 2
+    count = architecture.output_shape[-1] if architecture.loss.targets == "classes" else 2
     if isinstance(wanted, str):
         classes = _classes(samples) if samples else None
         if wanted != "balanced" or samples is None or classes is None:
@@ -106,21 +106,21 @@ def _classes(samples: Samples) -> Array | None:
     return classes if classes is None or samples.rows is None else classes[samples.rows]
 
 
-def check_recipe(architecture: Architecture, recipe: Recipe) -> None:
-    if recipe.label_smoothing:
+def check_config(architecture: Architecture, config: TrainConfig) -> None:
+    if config.label_smoothing:
         _needs_classes(architecture, "label_smoothing")
-    if recipe.augment:
+    if config.augment:
         _check_augment(architecture)
-    graph = architecture.graph(Objective(), True, recipe.frozen)
-    for placed in graph.placed if recipe.batch_size == 1 else ():
-        learns = any(tensor.name not in recipe.frozen for tensor in placed.parameters)
+    graph = architecture.graph(Objective(), True, config.frozen)
+    for placed in graph.placed if config.batch_size == 1 else ():
+        learns = any(tensor.name not in config.frozen for tensor in placed.parameters)
         alone = placed.input.size == placed.input.shape[-1]
         if isinstance(placed.layer, BatchNorm) and learns and alone:
             raise ValueError(
                 "BatchNorm would make every batch of one sample the same, and nothing before it "
                 "would learn; use a larger batch_size, or LayerNorm"
             )
-    settings = recipe.optimizer.settings(0.0, np.ones(1))
+    settings = config.optimizer.settings(0.0, np.ones(1))
     for equation in graph.equations:
         if (name := equation.target.name) in settings and equation.target == Tensor(name, ()):
             raise ValueError(f"the loss defines {name}, as the optimizer does; rename the loss's")
@@ -133,7 +133,7 @@ def _check_augment(architecture: Architecture) -> None:
     ):
         raise ValueError(f"augment is for images, not for samples of shape {shape}")
     flat = output[0] in (math.prod(shape[:2]), math.prod(shape))
-    if math.prod(output[:-1]) > 1 or (flat and not isinstance(architecture.loss, CrossEntropy)):
+    if math.prod(output[:-1]) > 1 or (flat and architecture.loss.targets != "classes"):
         raise ValueError(
             f"augment would move each image and not its target, of shape {output}; move both "
             "yourself, and pass them as batches"
@@ -141,7 +141,7 @@ def _check_augment(architecture: Architecture) -> None:
 
 
 def _needs_classes(architecture: Architecture, option: str) -> None:
-    if not isinstance(architecture.loss, CrossEntropy | BinaryCrossEntropy):
+    if architecture.loss.targets == "values":
         raise ValueError(f"{option} needs the loss cross_entropy or binary_cross_entropy")
 
 
@@ -162,30 +162,26 @@ def hold_out(
         raise ValueError(f"validation: {error}") from None
 
 
-def stopping_rule(wanted: int | EarlyStopping | None, validates: bool) -> EarlyStopping | None:
+def early_stopping(
+    wanted: int | EarlyStopping | None, training: Samples | None, validation: Samples | None
+) -> EarlyStopping | None:
     if wanted is None or wanted is False:
         return None
     if not isinstance(wanted, EarlyStopping):
         wanted = (
             EarlyStopping() if wanted is True else EarlyStopping(whole("early_stopping", wanted))
         )
-    if wanted.monitor.startswith("val_") and not validates:
+    if wanted.monitor.startswith("val_") and not validation:
         raise ValueError("early stopping needs data to judge by: pass validation=0.1, or (x, y)")
+    # Whether batches have an accuracy shows only when they come.
+    names = ["loss", "accuracy"] if not training or training.objective.scoring else ["loss"]
+    if validation:
+        names += ["val_loss", "val_accuracy"] if validation.objective.scoring else ["val_loss"]
+    wanted.check_monitor(names)
     return wanted
 
 
-def check_monitor(rule: EarlyStopping, training: Samples, validation: Samples | None) -> None:
-    names = [
-        prefix + name
-        for prefix, samples in (("", training), ("val_", validation))
-        if samples
-        for name in ("loss", "accuracy")[: 2 if samples.objective.scoring else 1]
-    ]
-    if rule.monitor not in names:
-        raise ValueError(f"cannot stop on {rule.monitor!r}; there is {', '.join(names)}")
-
-
-def check_watchers(callback: object, progress: object) -> None:
+def check_callback_and_progress(callback: object, progress: object) -> None:
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function of (epoch, metrics), not {callback!r}")
     if progress is not None:

@@ -28,10 +28,9 @@ class Parameters(Mapping[str, Array]):
         array, shape = as_numbers(name, values), self._shapes[self._known(name)]
         if array.shape != shape:
             raise ValueError(f"{name} has shape {shape}, not {array.shape}")
-        if not np.all(abs(array) <= np.finfo(self._store.flat.dtype).max):
+        if not np.all(abs(array) <= np.finfo(self._store.dtype).max):
             raise ValueError(f"the values for {name} are not all finite")
-        self._store[name][...] = array
-        self._store.changed()
+        self._store.update({name: array})
 
     def update(self, values: Mapping[str, ArrayLike]) -> None:
         for name, array in values.items():

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from ..compiler.peak import peak_flops
+from .config import TrainConfig
+from .samples import Samples
 from .summary import table
 from .trainer import Trainer
+from .weights import Weights
 
 SECONDS = 0.5
 SHOWN = 0.005  # the least share of a step that gets a line of its own
@@ -50,15 +53,17 @@ class Profile:
         return table(rows, left=1)
 
 
-def profile(trainer: Trainer) -> Profile:
-    """``trainer`` is timed, and loaded."""
+def profile(weights: Weights, samples: Samples, config: TrainConfig) -> Profile:
+    """Train a copy of the weights for a moment, with a counter on each fused loop."""
+    trainer = Trainer(weights.copy(), config, timed=True)
+    trainer.load(samples, config.batch_size)
     workspace, plan = trainer.workspace, trainer.workspace.plan
     trainer.advance(1)
     workspace.ticks[...] = 0
     began = perf_counter()
     while perf_counter() - began < SECONDS:
-        trainer.advance(trainer.pace.steps)
-    step_seconds = (perf_counter() - began) / (trainer.step - 1)
+        trainer.advance(trainer.steps_per_call())
+    step_seconds = (perf_counter() - began) / (trainer.state.step - 1)
     ticks = workspace.ticks.sum(axis=0)
     times = (ticks / ticks.sum() * step_seconds).tolist()
     work = [*plan.multiply_adds(), ("waiting for other threads", 0)]

@@ -24,8 +24,11 @@ from ..equations import (
     sqrt,
     total,
 )
+from ..equations.batch import KEY
+from ..equations.evaluator import Floats
 from ..nn.optimizers import Optimizer, Settings, Update, setting
 from .graph import Graph
+from .randomness import step_keys
 
 CACHED = 64
 MAX_NORM = "max norm"
@@ -41,7 +44,7 @@ class Feed:
 
 
 @dataclass(frozen=True)
-class Rule:
+class UpdateRule:
     """An optimizer, told apart from others only by its equations: its numbers are settings."""
 
     optimizer: Optimizer = field(compare=False)
@@ -49,56 +52,30 @@ class Rule:
     clips: bool
 
     @staticmethod
-    def of(optimizer: Optimizer, clips: bool) -> Rule:
-        return Rule(optimizer, tuple(_update(Tensor("w", ()), optimizer, 1).equations), clips)
+    def of(optimizer: Optimizer, clips: bool) -> UpdateRule:
+        return UpdateRule(optimizer, tuple(_update(Tensor("w", ()), optimizer, 1).equations), clips)
 
 
 @lru_cache(CACHED)
-def prediction(graph: Graph, feed: Feed) -> Program:
-    equations = economise(graph.equations, [graph.output], feed.batch, learning=False)
-    return Program(
-        tuple(equations), feed.dtype, feed.sources, (graph.stored,), results=(graph.output,)
-    )
+def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
+    """The forward pass alone, for the graph's ``metrics``, its ``outputs``, or both."""
+    records, results = tuple(graph.metrics.values()) * metrics, (graph.output,) * outputs
+    equations = tuple(economise(graph.equations, records + results, feed.batch, learning=False))
+    return Program(equations, feed.dtype, feed.sources, (graph.stored,), (), records, results)
 
 
 @lru_cache(CACHED)
-def evaluation(graph: Graph, feed: Feed) -> Program:
-    records = tuple(graph.metrics.values())
-    equations = economise(graph.equations, records, feed.batch, learning=False)
-    return Program(tuple(equations), feed.dtype, feed.sources, (graph.stored,), records=records)
-
-
-@lru_cache(CACHED)
-def scoring(graph: Graph, feed: Feed) -> Program:
-    """Evaluation that also delivers the predictions."""
-    records, results = tuple(graph.metrics.values()), (graph.output,)
-    equations = economise(graph.equations, records + results, feed.batch, learning=False)
-    return Program(
-        tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results
-    )
-
-
-@lru_cache(CACHED)
-def gradients(graph: Graph, feed: Feed, by_input: bool = False) -> Program:
-    by = (*graph.learned, graph.input) if by_input else graph.learned
-    records = tuple(tensor for name, tensor in graph.metrics.items() if name != "accuracy")
+def gradients(graph: Graph, feed: Feed, by: tuple[Tensor, ...], losses: bool = True) -> Program:
+    """The gradient by each tensor in ``by``, and with ``losses`` the metrics but for accuracy."""
+    records = tuple(t for name, t in graph.metrics.items() if losses and name != "accuracy")
     results = tuple(map(gradient_of, by))
-    equations = needed_for(records + results, _both_passes(graph, feed.batch, by))
-    return Program(
-        tuple(equations), feed.dtype, feed.sources, (graph.stored,), (), records, results
-    )
+    equations = tuple(needed_for(records + results, _both_passes(graph, feed.batch, by)))
+    return Program(equations, feed.dtype, feed.sources, (graph.stored,), (), records, results)
 
 
 @lru_cache(CACHED)
-def input_gradient(graph: Graph, feed: Feed) -> Program:
-    results = (gradient_of(graph.input),)
-    equations = needed_for(results, _both_passes(graph, feed.batch, [graph.input]))
-    return Program(tuple(equations), feed.dtype, feed.sources, (graph.stored,), results=results)
-
-
-@lru_cache(CACHED)
-def training(graph: Graph, feed: Feed, rule: Rule, exchanged: bool) -> Program:
-    """Its second store holds the optimizer's memory and the graph's constants."""
+def training(graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool) -> Program:
+    """One step. Its stores are the weights, the optimizer's memory and the graph's constants."""
     equations = _both_passes(graph, feed.batch, graph.learned)
     scale = _clipping(graph.learned, equations) if rule.clips else 1
     updates = dict(graph.updates)
@@ -106,22 +83,24 @@ def training(graph: Graph, feed: Feed, rule: Rule, exchanged: bool) -> Program:
         update = _update(parameter, rule.optimizer, scale)
         equations += update.equations
         updates |= update.new_values
-    memory = (*(tensor for tensor in updates if tensor not in graph.initial), *graph.constants)
+    memory = tuple(tensor for tensor in updates if tensor not in graph.initial)
     records = tuple(graph.metrics.values())
     return Program(
         tuple(needed_for([*records, *updates.values()], equations)),
         feed.dtype,
         feed.sources,
-        (graph.stored, memory),
+        (graph.stored, memory, tuple(graph.constants)),
         tuple(updates.items()),
         records,
         exchanged=exchanged,
     )
 
 
-def settings_table(program: Program, values: Settings, steps: int) -> Array:
-    """A row for each step. A value is the same for all steps, or an array with one for each."""
-    table = np.empty((steps, len(program.settings)), program.dtype)
+def settings_table(program: Program, values: Settings, seed: int, steps: Floats) -> Array:
+    """A row for each of these steps of a run. A value is one for all of them, or one for each."""
+    if KEY in program.settings:
+        values = values | {KEY.name: step_keys(seed, steps)}
+    table = np.empty((len(steps), len(program.settings)), program.dtype)
     with np.errstate(over="ignore"):  # an absurd rate is reported as divergence
         for column, tensor in enumerate(program.settings):
             table[:, column] = values[tensor.name]
@@ -130,8 +109,8 @@ def settings_table(program: Program, values: Settings, steps: int) -> Array:
 
 def _both_passes(graph: Graph, batch: int, by: Sequence[Tensor]) -> list[Equation]:
     results = [*graph.metrics.values(), *(new for _, new in graph.updates)]
-    forward = economise(graph.equations, results, batch, learning=True)
-    return forward + backward(forward, graph.metrics["loss"], dict.fromkeys(by), "L")
+    equations = economise(graph.equations, results, batch, learning=True)
+    return equations + backward(equations, graph.metrics["loss"], dict.fromkeys(by), "L")
 
 
 def _update(parameter: Tensor, optimizer: Optimizer, scale: Expr | float) -> Update:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Mapping
 
@@ -9,15 +10,16 @@ from collections.abc import Mapping
 class Progress:
     """``show=None`` shows it on a terminal or in a notebook."""
 
-    def __init__(self, show: bool | None, epochs: int, steps: int | None, done: int) -> None:
+    def __init__(self, show: bool | None, epochs: int, steps: float, done: int) -> None:
         if show is None:
             show = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         self._epochs, self._bar = epochs, None
         if show:
             from tqdm import tqdm  # only now, since importing it takes longer than a small fit
 
-            form = "{desc} {bar} {remaining} left{postfix}" if steps else "{desc} step {n}{postfix}"
-            self._bar = tqdm(total=steps, initial=done, bar_format=form, dynamic_ncols=True)
+            total = int(steps) if math.isfinite(steps) else None
+            form = "{desc} {bar} {remaining} left{postfix}" if total else "{desc} step {n}{postfix}"
+            self._bar = tqdm(total=total, initial=done, bar_format=form, dynamic_ncols=True)
 
     @property
     def shown(self) -> bool:

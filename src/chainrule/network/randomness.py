@@ -8,11 +8,6 @@ from ..equations.evaluator import Floats
 from ..equations.functions import FUNCTIONS, NOISE_BITS
 
 
-def run_seed(seed: int, steps_trained: int) -> int:
-    """Each ``fit`` shuffles and drops out afresh, yet depends only on what came before it."""
-    return int(np.random.SeedSequence([seed, steps_trained]).generate_state(1, np.uint64)[0]) >> 1
-
-
 def step_keys(seed: int, steps: Floats) -> Floats:
     """The value of ``equations.batch.KEY`` at each step of a run."""
     key = np.full(len(steps), seed % 2**NOISE_BITS / 2**NOISE_BITS)

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiler import Array, Source, allowed_cores, as_source
+from ..compiler import Array, Source, allowed_cores, readable
 from ..equations import Shape
-from ..nn.layers import Sigmoid, Softmax
-from ..nn.losses import BinaryCrossEntropy, CrossEntropy
+from ..nn.heads import predicts
 from .architecture import Architecture
 from .graph import Graph, Objective, Scoring
 
@@ -38,15 +37,17 @@ class Samples:
     def subset(self, rows: Array) -> Samples:
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
-    def sources(
-        self, graph: Graph, augmented: bool = False
-    ) -> tuple[tuple[Source, ...], list[Array]]:
-        arrays = [self.x, self.y] if self.weights is None else [self.x, self.y, self.weights]
-        pairs = [
-            as_source(tensor, array, augmented and tensor == graph.input)
-            for tensor, array in zip(graph.given, arrays, strict=False)
-        ]
-        return tuple(source for source, _ in pairs), [array for _, array in pairs]
+    def by_name(self) -> dict[str, Array | None]:
+        """The arrays, as ``fit`` calls them."""
+        return {"x": self.x, "y": self.y, "sample_weight": self.weights, "rows": self.rows}
+
+    def arrays(self) -> list[Array]:
+        """For ``graph.given``, as compiled code reads them."""
+        return [readable(array) for array in (self.x, self.y, self.weights) if array is not None]
+
+    def sources(self, graph: Graph, augmented: bool = False) -> tuple[Source, ...]:
+        pairs = zip(graph.given, self.arrays(), strict=False)
+        return tuple(Source.of(t, array, augmented and t == graph.input) for t, array in pairs)
 
     def classes(self) -> Array | None:
         """The class of every row of ``y``, if each has exactly one."""
@@ -130,7 +131,7 @@ def _as_targets(architecture: Architecture, y: ArrayLike, samples: int) -> tuple
     if not array.ndim or len(array) != samples:
         raise ValueError(f"x has {samples} samples but y has shape {array.shape}")
     check_finite("y", array, architecture.dtype)
-    exclusive = isinstance(loss, CrossEntropy)
+    exclusive = loss.targets == "classes"
     if exclusive and array.shape[1:] in (shape[:-1], (*shape[:-1], 1)):
         labels = array.reshape(samples, *shape[:-1])
         if labels.min() < 0 or labels.max() >= shape[-1] or labels.dtype.kind == "f":
@@ -145,8 +146,8 @@ def _as_targets(architecture: Architecture, y: ArrayLike, samples: int) -> tuple
             f"y has shape {array.shape} but the network gives {_rows_of(shape)}{advice}"
         )
     scoring: Scoring | None = None
-    squashed = isinstance(architecture.layers[-1], Sigmoid | Softmax) and len(shape) == 1
-    if exclusive or isinstance(loss, BinaryCrossEntropy):
+    squashed = predicts(architecture.layers) != "values" and len(shape) == 1
+    if loss.targets != "values":
         _refuse("y", targets, "is not a probability from 0 to 1", lambda v: (v < 0) | (v > 1))
         scoring = "largest" if exclusive else "threshold"
     elif squashed and _first(targets, lambda v: (v != 0) & (v != 1)) is None:

@@ -1,29 +1,31 @@
-"""Takes steps of gradient descent in compiled code, and keeps the optimizer's memory."""
+"""Takes steps of gradient descent in compiled code."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from time import perf_counter
 from typing import TypeAlias
 
 import numpy as np
 
-from ..compiler import Array, Outcome, Store, Workspace, compile_program
-from ..compiler.planning.tasks import Exchange
+from ..compiler import Array, Outcome, Program, Store, Workspace, compile_program
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
 from ..nn.schedules import rates
 from . import programs
 from .architecture import Architecture
-from .programs import MAX_NORM, Feed, Rule
-from .ranks import Ranks
-from .recipe import Recipe, check_threads
+from .config import TrainConfig, check_threads
+from .inference import Inference, totals
+from .pacing import MAX_STEPS, Pace
+from .programs import MAX_NORM, Feed, UpdateRule
 from .samples import Samples
-from .stepping import MAX_STEPS, Pace, batch_settings
+from .state import Totals, TrainState
+from .weights import Weights, run_seed
 
-# Copy the weights aside once this many cycles of training have passed for each of them.
-CYCLES_BETWEEN_COPIES = 150
+# Take a snapshot once this many cycles of training have passed for each value in it.
+CYCLES_BETWEEN_SNAPSHOTS = 150
 
 Clock: TypeAlias = Callable[[Floats], Floats]  # from steps to epochs, for a schedule
 
@@ -39,189 +41,207 @@ class Diverged(FloatingPointError):
 class Trainer:
     """``load`` some samples, then ``advance`` through them; ``load`` others at any time.
 
-    If it ``recovers``, it keeps a copy from which to find the last finite weights.
+    Steps repeat bit for bit, so from a snapshot that it takes now and then it can go back to any
+    later step, such as the last with finite weights.
+
+    Args:
+        architecture: one that stores the same tensors as that of the weights, to run in its place.
+        timed: add the counters that a profile reads.
+        snapshots: False where steps cannot be replayed.
     """
+
+    share = 0, 1  # of each batch: (this process, all processes)
+    groups_batches = True  # whether batches that are read ahead may go in one call
 
     def __init__(
         self,
-        architecture: Architecture,
-        store: Store,
-        recipe: Recipe,
-        seed: int,
-        ranks: Ranks | None = None,
+        weights: Weights,
+        config: TrainConfig,
+        state: TrainState | None = None,
+        architecture: Architecture | None = None,
         timed: bool = False,
-        recovers: bool = True,
+        snapshots: bool = True,
     ) -> None:
-        self.architecture, self.store, self.recipe = architecture, store, recipe
-        self.ranks, self.timed, self.recovers = ranks or Ranks(), timed, recovers
-        self.step = 0  # how many have been taken
-        self.memory: Store | None = None  # the optimizer's; made by the first load
-        self._rule = Rule.of(recipe.optimizer, clips=recipe.clip_norm is not None)
-        self._workspace: Workspace | None = None
-        self._copies: list[Array] = []
-        self._copied_at: int | None = None
-        self._version: object = None  # of the store, as the last step left it
-        self.ranks.same(
-            layers=architecture.layers,
-            input_shape=architecture.input_shape,
-            loss=architecture.loss,
-            dtype=architecture.dtype,
-            **{name: value for name, value in vars(recipe).items() if name != "threads"},
-        )
-        self.seed = self.ranks.agree(seed)
-
-    @property
-    def workspace(self) -> Workspace:
-        if self._workspace is None:
-            raise RuntimeError("load samples first")
-        return self._workspace
+        self.weights, self.config, self.state = weights, config, state or TrainState.of(weights)
+        self.architecture = architecture or weights.architecture
+        self.timed, self.snapshots = timed, snapshots
+        self.seed = run_seed(self.state.seed, self.state.steps_before)
+        self.inference = Inference(self.architecture, weights)
+        self.is_compiled = False
+        self._rule = UpdateRule.of(config.optimizer, clips=config.clip_norm is not None)
+        self._snapshot: list[Array] = []
+        self._snapshot_step: int | None = None
+        self._version: object = None  # of the weights, as the last step left them
 
     def load(
-        self, samples: Samples, batch_size: int, clock: Clock | None = None, room: int = 1
+        self,
+        samples: Samples,
+        batch_size: int,
+        clock: Clock | None = None,
+        capacity: int = 1,
+        first_step: int | None = None,
     ) -> None:
         """Go on with these samples. Unless a ``clock`` says otherwise, each pass is an epoch.
 
-        The code is compiled for batches of at least ``room``, so that other sizes can share it.
+        The code is compiled for batches of at least ``capacity``, so that other sizes share it.
+        ``first_step`` is that of the first pass, if it began earlier.
         """
-        recipe, ranks = self.recipe, self.ranks
-        ranks.same(x=samples.x, y=samples.y, sample_weight=samples.weights, rows=samples.rows)
+        self._drop_snapshot()
+        config = self.config
         objective = replace(
             samples.objective,
-            class_weights=recipe.class_weights is not None,
-            label_smoothing=recipe.label_smoothing,
+            class_weights=config.class_weights is not None,
+            label_smoothing=config.label_smoothing,
         )
-        self.graph = self.architecture.graph(objective, True, recipe.frozen)
-        sources, self._arrays = samples.sources(self.graph, augmented=recipe.augment is not None)
+        self.graph = self.architecture.graph(objective, True, config.frozen)
+        sources = samples.sources(self.graph, augmented=config.augment is not None)
+        self._arrays = samples.arrays()
         self._samples, self._batch = len(samples), min(int(batch_size), len(samples))
-        capacity = max(room, -(-self._batch // ranks.size))
-        if self._workspace:  # code for a larger batch serves for a smaller one
-            capacity = max(capacity, self._workspace.executable.batch)
+        capacity = max(capacity, -(-self._batch // self.share[1]))
+        if self.is_compiled:  # code for a larger batch serves for a smaller one
+            capacity = max(capacity, self.workspace.executable.batch)
         feed = Feed(sources, self.architecture.dtype, capacity)
-        program = programs.training(self.graph, feed, self._rule, ranks.size > 1)
-        if self.memory is None:
-            self.memory = Store(program.stores[1], program.dtype)
-            if recipe.class_weights is not None:
-                self.memory[self.graph.constants[0].name][...] = recipe.class_weights
-        if not self._workspace or self._workspace.program is not program:
-            executable = compile_program(
-                program, capacity, check_threads(recipe.threads), self.timed
-            )
-            self._workspace = Workspace(executable, [self.store, self.memory])
-            self._workspace.exchange_by(ranks.add_up)
-            if recipe.augment:
-                self._workspace.augment(recipe.augment.flip, int(recipe.augment.shift))
-            self.pace = Pace(self._workspace)
-            self._step_cycles = ranks.agree(executable.plan.cycles)
-            if ranks.size > 1:
-                ranks.same(threads_and_kind_of_processor=_exchanges(self._workspace))
-        self._cost_settings = objective.cost.settings() if objective.cost else {}
+        program = programs.training(self.graph, feed, self._rule, self.share[1] > 1)
+        if not self.is_compiled or self.workspace.program is not program:
+            self._compile(program, capacity)
+        self._settings = objective.cost.settings() if objective.cost else {}
+        self._settings[MAX_NORM] = config.clip_norm or 0.0
         self._clock = clock
-        self.reorder(samples.rows)
+        self.reorder(samples.rows, first_step)
 
-    def reorder(self, rows: Array | None) -> None:
+    def reorder(self, rows: Array | None, first_step: int | None = None) -> None:
         """Start a new pass over as many of the loaded samples as before, given as ``rows``."""
+        self._drop_snapshot()
+        self._first_step = self.state.step if first_step is None else first_step
         self.workspace.feed(
             self._arrays,
             self._batch,
             rows=rows,
-            shuffle=self.recipe.shuffle and self._batch < self._samples,
-            seed=(self.seed + self.step) % 2**63,
-            part=(self.ranks.rank, self.ranks.size),
+            shuffle=self.config.shuffle and self._batch < self._samples,
+            seed=(self.seed + self._first_step) % 2**63,
+            part=self.share,
         )
-        self.steps_per_epoch = self.workspace.steps_per_epoch
-        self._loaded_at, self._copied_at = self.step, None
 
-    def advance(self, steps: int) -> Array:
-        """Returns the sums of the graph's metrics over the samples, a row for each pass touched."""
-        edited = self.store.version is not self._version
-        if self.ranks.begin_steps(
-            range(self.step, self.step + steps), self.workspace.stores, edited
-        ):
-            self.forget_copy()
-        cycles = (self.step - (self._copied_at or 0)) * self._step_cycles
-        due = self._copied_at is None or cycles > CYCLES_BETWEEN_COPIES * self._size
-        if due and self.recovers:
-            self.check_weights()
-            stores = self.workspace.stores
-            self._copies = self._copies or [np.empty_like(store.flat) for store in stores]
-            for copy, store in zip(self._copies, stores, strict=True):
-                copy[...] = store.flat
-            self._copied_at = self.step
-        first = self.step
+    def steps_per_call(self) -> int:
+        """As many as leave Ctrl-C quick to answer."""
+        return self._pace.steps
+
+    def advance(self, steps: int) -> Totals:
+        """Take steps. The metrics have a column for each pass over the samples that is touched."""
+        first, began = self.state.step, perf_counter()
+        self._snapshot_if_due()
         outcome = self._run(steps)
         if outcome.diverged is not None:
             raise self._step_back(first + outcome.diverged, "the loss is")
-        return outcome.records
+        self._pace.took(steps, perf_counter() - began)
+        per_pass = self.workspace.steps_per_epoch
+        seen = np.full(len(outcome.records), self._samples)  # but for the first pass and the last:
+        seen[-1] = min(self._samples, self._batch * ((self._position - 1) % per_pass + 1))
+        seen[0] -= self._batch * ((self._position - steps) % per_pass)
+        return totals(self.graph, outcome.records, seen)
+
+    def evaluate(self, samples: Samples) -> dict[str, float]:
+        return self.inference.evaluate(samples, self.config.threads)
 
     def rewind(self, step: int) -> None:
-        """Go back into the latest ``advance``. Steps repeat bit for bit, so they are replayed."""
-        assert self._copied_at is not None
-        for copy, store in zip(self._copies, self.workspace.stores, strict=True):
-            store.flat[...] = copy
-            store.changed()
-        self.step = self._copied_at
-        while self.step < step:
-            self._run(min(step - self.step, MAX_STEPS))
+        """Go back to a step of the latest ``advance``."""
+        assert self._snapshot_step is not None
+        for values, store in zip(self._snapshot, self.workspace.stores, strict=True):
+            store.edit()[...] = values
+        self._count_steps(self._snapshot_step - self.state.step)
+        while self.state.step < step:
+            self._run(min(step - self.state.step, MAX_STEPS))
 
     def check_weights(self) -> None:
         """Weights can overflow a step before the loss shows it, so call this after the last."""
-        if (self._copied_at is not None or not self.recovers) and not self._is_finite():
-            raise self._step_back(self.step, "the weights are")
+        if not self._was_edited() and not self._is_finite():
+            raise self._step_back(self.state.step, "the weights are")
 
     def release(self) -> None:
         """Let go of the samples. The next call must be ``load``."""
-        self.forget_copy()
-        self._arrays = []
-        if self._workspace:
-            self._workspace.release()
+        self._arrays, self._snapshot_step = [], None
+        if self.is_compiled:
+            self.workspace.release()
 
-    def forget_copy(self) -> None:
-        """Call this if the weights were set from outside: the steps so far cannot be replayed."""
-        self._copied_at = None
-
-    @cached_property
-    def _size(self) -> int:
-        return sum(store.flat.size for store in self.workspace.stores)
-
-    def _is_finite(self) -> bool:
-        flat = self.store.flat
-        return not flat.size or bool(np.isfinite(flat.min()) and np.isfinite(flat.max()))
+    def _compile(self, program: Program, capacity: int) -> None:
+        config = self.config
+        executable = compile_program(program, capacity, check_threads(config.threads), self.timed)
+        memory, self.constants = (Store(tensors, program.dtype) for tensors in program.stores[1:])
+        memory.update(self.state.memory)
+        if config.class_weights is not None:
+            self.constants.update({self.graph.constants[0].name: config.class_weights})
+        self.workspace = Workspace(executable, [self.weights, memory, self.constants])
+        if config.augment:
+            self.workspace.augment(config.augment.flip, int(config.augment.shift))
+        self._pace, self._step_cycles = Pace(self.workspace), executable.plan.cycles
+        self.state.memory, self.is_compiled = memory.arrays, True
 
     def _run(self, steps: int) -> Outcome:
-        recipe, program, position = self.recipe, self.workspace.program, self.step - self._loaded_at
-        numbers = np.arange(self.step, self.step + steps, dtype=np.float64)
-        counts: Floats | float = self._batch
+        config, program, first = self.config, self.workspace.program, self.state.step
+        numbers = np.arange(first, first + steps, dtype=np.float64)
+        per_pass = self.workspace.steps_per_epoch
+        epoch = self._clock(numbers) if self._clock else numbers / per_pass
+        lr = rates(config.optimizer.lr, epoch, config.epochs)
+        values = config.optimizer.settings(lr, numbers + 1) | self._settings
         if COUNT in program.settings:
-            starts = (numbers - self._loaded_at) % self.steps_per_epoch * self._batch
-            counts = np.minimum(self._batch, self._samples - starts)
-        epoch = self._clock(numbers) if self._clock else numbers / self.steps_per_epoch
-        lr = rates(recipe.optimizer.lr, epoch, recipe.epochs)
-        values = recipe.optimizer.settings(lr, numbers + 1) | {MAX_NORM: recipe.clip_norm or 0.0}
-        values |= batch_settings(program, self.seed, numbers, counts) | self._cost_settings
-        table = programs.settings_table(program, values, steps)
-        try:
-            outcome = self.workspace.run(position, steps, table)
-        except BaseException as error:
-            self.ranks.abandon_steps(error)
-            raise
-        self.step, self._version = self.step + steps, self.store.version
+            starts = (numbers - self._first_step) % per_pass * self._batch
+            values[COUNT.name] = np.minimum(self._batch, self._samples - starts)
+        outcome = self._call(steps, programs.settings_table(program, values, self.seed, numbers))
+        self._count_steps(steps)
         return outcome
+
+    def _call(self, steps: int, settings: Array) -> Outcome:
+        return self.workspace.run(self._position, steps, settings)
+
+    @property
+    def _position(self) -> int:
+        """Steps since the loaded samples' first."""
+        return self.state.step - self._first_step
+
+    def _count_steps(self, steps: int) -> None:
+        self.state.step += steps
+        self.weights.steps_trained += steps
+        self._version = self.weights.version
+
+    def _was_edited(self) -> bool:
+        """Whether the weights were set from outside, so that no snapshot leads to them."""
+        return self.weights.version is not self._version
+
+    def _snapshot_if_due(self) -> None:
+        if self._snapshot_step is not None and not self._was_edited():
+            cycles = (self.state.step - self._snapshot_step) * self._step_cycles
+            if cycles <= CYCLES_BETWEEN_SNAPSHOTS * self._snapshot_size:
+                return
+        self._drop_snapshot()
+        if self.snapshots:
+            stores = self.workspace.stores
+            self._snapshot = self._snapshot or [np.empty_like(store.flat) for store in stores]
+            for values, store in zip(self._snapshot, stores, strict=True):
+                values[...] = store.flat
+            self._snapshot_step = self.state.step
+
+    @cached_property
+    def _snapshot_size(self) -> int:
+        return sum(values.size for values in self._snapshot)
+
+    def _drop_snapshot(self) -> None:
+        if self._snapshot_step is not None:
+            self.check_weights()  # while there is still a way back
+        self._snapshot_step = None
+
+    def _is_finite(self) -> bool:
+        flat = self.weights.flat
+        return not flat.size or bool(np.isfinite(flat.min()) and np.isfinite(flat.max()))
 
     def _step_back(self, failed: int, what: str) -> Diverged:
         back, kept = 1, ""
-        while self._copied_at is not None and not kept:
-            self.rewind(max(self._copied_at, failed - back))
-            if self.step == self._copied_at or self._is_finite():
-                kept = f"The weights from before step {self.step + 1} are kept. "
+        while self._snapshot_step is not None and not kept:
+            self.rewind(max(self._snapshot_step, failed - back))
+            if self.state.step == self._snapshot_step or self._is_finite():
+                kept = f"The weights from before step {self.state.step + 1} are kept. "
             back *= 2
         return Diverged(
             f"training diverged at step {failed + 1}: {what} no longer finite. {kept}Lower the "
             "learning rate, scale the inputs and targets to about ±1, or clip the gradient.",
             failed + 1,
         )
-
-
-def _exchanges(workspace: Workspace) -> list[list[tuple[str, int]]]:
-    """The buffers of each sum over the ranks. Another processor might lay them out otherwise."""
-    tasks = (task for task in workspace.plan.tasks if isinstance(task, Exchange))
-    return [[(buffer.name, buffer.size) for buffer in task.writes] for task in tasks]

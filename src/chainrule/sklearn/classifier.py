@@ -15,10 +15,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
 from ..compiler import Array
-from ..facade import Network
+from ..network import Network
 from ..network.samples import Samples
 from ..nn.layers import Sigmoid, Softmax
-from ..nn.losses import CrossEntropy
 from .estimator import Estimator, Given, Head
 
 
@@ -117,7 +116,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                     f"class_weight must be finite and not negative: {self.class_weight}"
                 )
             weights = by_class if weights is None else by_class * weights
-        return indices if isinstance(network.loss, CrossEntropy) else indices[:, None], weights
+        return indices if network.loss.targets == "classes" else indices[:, None], weights
 
     def _strata(self, samples: Samples) -> Array | None:
         # As in scikit-learn, whose split this must be, only two classes are stratified.

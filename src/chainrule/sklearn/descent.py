@@ -1,156 +1,163 @@
-"""Epochs of ``sgd`` or ``adam`` in compiled code, on the batches that scikit-learn would draw."""
+"""``sgd`` and ``adam``: the training loop, on the batches that scikit-learn would draw."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import warnings
 from dataclasses import replace
-from time import perf_counter
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from ..compiler import Array
 from ..equations.evaluator import Floats
-from ..facade import Network
-from ..network.recipe import Recipe
+from ..network.config import TrainConfig
+from ..network.loaders import Loader
+from ..network.loop import Loop
 from ..network.samples import Samples
-from ..network.stepping import interrupt_held
-from ..network.trainer import Trainer
+from ..network.state import TrainState
+from ..network.trainer import Diverged, Trainer
+from ..network.weights import Weights
 from ..nn.optimizers import Optimizer
 from ..nn.schedules import Schedule
-from .rows import is_dense, room_for
-from .sparse import GRADIENT, Batches, multiplied
+from .convergence import Convergence, Rates
+from .rows import capacity_for, is_dense
+from .sparse import SparseBatches, multiplied
+from .validation import Validation
 
+USUAL_BATCH = 200
 ORDERED_AT_ONCE = 1 << 18  # places in the orders that are drawn ahead
-SPARE_CYCLES = 3e7
-
-
-class Rates(Schedule):
-    """A rate for each of the coming epochs, from the epoch ``first``."""
-
-    def __init__(self) -> None:
-        self.first, self.values = 0, np.zeros(1)
-
-    def rate(self, epoch: Floats, epochs: int) -> Floats:
-        return self.values[epoch.astype(np.intp) - self.first]
+SPARE_CYCLES = 3e7  # that may be trained in vain and undone, to save returns to Python
 
 
 class Descent:
-    """An optimizer and what it remembers. It lasts from one ``partial_fit`` to the next."""
+    """An optimizer and its state, which last from one ``partial_fit`` to the next.
 
-    def __init__(self, optimizer: Optimizer, epochs: int, seed: int, threads: int | None) -> None:
-        # None if the optimizer brings a schedule of its own.
-        self.rate = None if isinstance(optimizer.lr, Schedule) else optimizer.lr
-        self.rates = Rates()
-        if self.rate is not None:
-            optimizer = replace(optimizer, lr=self.rates)
-        self.recipe = Recipe(optimizer, epochs, shuffle=False, threads=threads)
-        self.seed, self.steps, self.epochs = seed, 0, 0
-        self._memory: dict[str, Array] = {}  # the optimizer's, by name
+    ``model`` is the estimator: its parameters are read, and its fitted attributes are set.
+    """
+
+    def __init__(self, model: Any, optimizer: Optimizer, weights: Weights) -> None:
+        scheduled = isinstance(optimizer.lr, Schedule)
+        self.rates = Rates(0.0 if isinstance(optimizer.lr, Schedule) else optimizer.lr)
+        optimizer = optimizer if scheduled else replace(optimizer, lr=self.rates)
+        self.config = TrainConfig(optimizer, model.max_iter, shuffle=False, threads=model.threads)
+        self.state, self.epochs = TrainState.of(weights), 0
         self._trainer: Trainer | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_trainer": None}
 
-    def advance(self, trainer: Trainer, network: Network, steps: int) -> list[float]:
-        """The sum of the reported loss over the samples, for each epoch that is touched."""
-        assert trainer.memory
-        with interrupt_held():
-            if trainer is not self._trainer:  # it is new, and takes over from the last
-                arrays = {name: a for name, a in trainer.memory.arrays.items() if name != GRADIENT}
-                for name, values in self._memory.items():
-                    arrays[name][...] = values
-                self._memory, self._trainer = arrays, trainer
-            began = perf_counter()
-            try:
-                records = trainer.advance(steps)
-            finally:
-                network.steps_trained += trainer.step - self.steps
-                self.steps = trainer.step
-            trainer.pace.took(steps, perf_counter() - began)
-        return records[:, -1].tolist()  # type: ignore[no-any-return]
+    def run(
+        self,
+        model: Any,
+        weights: Weights,
+        samples: Samples,
+        validation: Validation | None,
+        random: np.random.RandomState,
+        incremental: bool,
+    ) -> None:
+        """One call of ``fit`` or, if ``incremental``, of ``partial_fit``."""
+        trainer, state = self._trainer_for(weights, is_dense(samples)), self.state
+        loader = ShuffledLoader(model, trainer, samples, random, self.rates, self.epochs)
+        rule = Convergence(model, len(samples), self.rates, loader.spare_epochs, bool(validation))
+        if model.early_stopping:
+            first = weights.flat.copy()
+        try:
+            Loop(trainer, loader, 1 if incremental else model.max_iter, validation, rule).run()
+            loader.give_back_unused_orders()
+            if not (state.stopped or incremental):
+                _warn(
+                    f"Stochastic Optimizer: Maximum iterations ({model.max_iter}) reached while "
+                    "the model was still improving. Raise max_iter to go further."
+                )
+        except KeyboardInterrupt:
+            state.put_back_best(weights)
+            warnings.warn("Training interrupted by user.", stacklevel=4)
+        except Diverged as error:
+            if model.early_stopping and not state.best:
+                weights.edit()[...] = first
+            if not (model.early_stopping and np.isfinite(model.best_validation_score_)):
+                raise
+            rule.note(np.nan, np.nan, np.nan)
+            _warn(f"The loss overflowed at step {error.step}, so the best epoch before it is kept.")
+        finally:
+            trainer.release()
+            self.epochs += state.history.epochs
+            self.state = TrainState(state.seed, state.steps_before, state.step, memory=state.memory)
+            trainer.state, self._trainer = self.state, trainer if incremental else None
 
-    def trainer_for(self, network: Network, dense: bool) -> Trainer:
-        architecture = network.architecture if dense else multiplied(network.architecture)
+    def _trainer_for(self, weights: Weights, dense: bool) -> Trainer:
+        architecture = weights.architecture if dense else multiplied(weights.architecture)
         last = self._trainer
-        if last and last.store is network.store and last.architecture is architecture:
+        if last and last.weights is weights and last.architecture is architecture:
             return last
         # A sparse step cannot be replayed, as part of it is taken outside compiled code.
-        trainer = Trainer(architecture, network.store, self.recipe, self.seed, recovers=dense)
-        trainer.step = self.steps
-        return trainer
-
-    def forget_trainer(self) -> None:
-        """Free its workspace. The optimizer's memory is kept."""
-        self._trainer = None
+        return Trainer(weights, self.config, self.state, architecture, snapshots=dense)
 
 
-class Course:
-    """A descent on one set of samples."""
+class ShuffledLoader(Loader):
+    """Each epoch's order is a shuffle of the one before, drawn from ``random``."""
 
-    def __init__(self, descent: Descent, network: Network, samples: Samples, batch: int) -> None:
-        self.descent, self.network = descent, network
-        self.trainer, count = descent.trainer_for(network, is_dense(samples)), len(samples)
-        self.batch, room = min(batch, count), min(batch, room_for(count))
-        per_epoch, began, first = -(-count // self.batch), descent.steps, descent.epochs
-        self._began, self._first = began, first
+    def __init__(
+        self,
+        model: Any,
+        trainer: Trainer,
+        samples: Samples,
+        random: np.random.RandomState,
+        rates: Rates,
+        epochs_before: int,
+    ) -> None:
+        count, wanted = len(samples), model.batch_size
+        if wanted != "auto" and wanted > count:
+            warnings.warn(f"batch_size is clipped to the {count} samples", stacklevel=5)
+        wanted = USUAL_BATCH if wanted == "auto" else int(wanted)
+        self.model, self.trainer, self.random, self.rates = model, trainer, random, rates
+        self.batch, capacity = min(wanted, count), min(wanted, capacity_for(count))
+        self.steps_per_epoch, self.epochs_before = -(-count // self.batch), epochs_before
+        # A generator that others draw from too must be left as scikit-learn leaves it.
+        self._shared = model.shuffle and not isinstance(model.random_state, Integral)
+        self._shuffles = self._shared or (model.shuffle and self.batch < count)
+        self._orders: Array = np.atleast_2d(np.asarray(samples.rows))
+        first_step, per_epoch = trainer.state.step, self.steps_per_epoch
 
         def clock(steps: Floats) -> Floats:
-            return first + (steps - began) / per_epoch
+            return epochs_before + (steps - first_step) / per_epoch
 
-        self._sparse = None if is_dense(samples) else Batches(self.trainer, samples, clock, room)
-        if not self._sparse:
-            self.trainer.load(samples, self.batch, clock, room)
+        self._sparse, self.spare_epochs = None, 0
+        if is_dense(samples):
+            trainer.load(samples, self.batch, clock, capacity)
+            self.spare_epochs = int(SPARE_CYCLES / trainer.workspace.plan.cycles / per_epoch)
+        else:
+            self._sparse = SparseBatches(trainer, samples, clock, capacity)
 
-    def train(self, orders: Array, rates: Floats) -> Iterator[float]:
-        """An epoch for each row of ``orders``. Yields each one's mean reported loss."""
-        descent = self.descent
-        descent.rates.first, descent.rates.values = descent.epochs, rates
-        for total in map(self._sparse_epoch, orders) if self._sparse else self._epochs(orders):
-            descent.epochs += 1
-            yield total / orders.shape[1]
-
-    def spare_epochs(self) -> int:
-        """How many may be trained in vain at little cost, and undone by ``stop``."""
+    def load(self, epochs: int) -> int:
+        state, count = self.trainer.state, self._orders.shape[1]
+        if not state.batches:
+            epochs = 1 if self._sparse else max(1, min(epochs, ORDERED_AT_ONCE // count))
+            self._drawn_at = state.history.epochs
+            self._random_state = self.random.get_state(legacy=False) if self._shared else None
+            self._draw(epochs)
+            self.rates.plan(self.model, self.epochs_before + self._drawn_at, epochs, count)
         if self._sparse:
-            return 0
-        return int(SPARE_CYCLES / self.trainer.workspace.plan.cycles / self.trainer.steps_per_epoch)
+            self._sparse.load(self._orders[0, state.batches * self.batch :][: self.batch])
+            return 1
+        self.trainer.reorder(self._orders)
+        return epochs * int(self.steps_per_epoch)
 
-    def stop(self) -> None:
-        """Undo any steps past the latest epoch that ``train`` has yielded."""
-        descent, trainer = self.descent, self.trainer
-        step = self._began + (descent.epochs - self._first) * trainer.steps_per_epoch
-        if not self._sparse and step < trainer.step:
-            with interrupt_held():
-                trainer.rewind(step)
-                self.network.steps_trained -= descent.steps - step
-                descent.steps = step
+    def give_back_unused_orders(self) -> None:
+        used = self.trainer.state.history.epochs - self._drawn_at
+        if self._random_state and used < len(self._orders):
+            self.random.set_state(self._random_state)
+            self._draw(used)
 
-    def _epochs(self, orders: Array) -> Iterator[float]:
-        trainer = self.trainer
-        trainer.reorder(orders)
-        per_epoch, taken, so_far = trainer.steps_per_epoch, 0, 0.0
-        while steps := min(trainer.pace.steps, per_epoch * len(orders) - taken):
-            sums = self.descent.advance(trainer, self.network, steps)
-            sums[0] += so_far
-            ended, taken = (taken % per_epoch + steps) // per_epoch, taken + steps
-            so_far = sums[ended] if ended < len(sums) else 0.0
-            yield from sums[:ended]
-
-    def _sparse_epoch(self, order: Array) -> float:
-        assert self._sparse
-        total = 0.0
-        for start in range(0, len(order), self.batch):
-            self._sparse.load(order[start : start + self.batch])
-            total += self.descent.advance(self.trainer, self.network, 1)[0]
-        return total
+    def _draw(self, epochs: int) -> None:
+        rows, self._orders = self._orders[-1], np.empty((epochs, self._orders.shape[1]), np.int64)
+        for order in self._orders:
+            order[...] = rows
+            if self._shuffles:
+                self.random.shuffle(rows := order)
 
 
-def draw_orders(rows: Array, epochs: int, random: np.random.RandomState | None) -> Array:
-    """Up to ``epochs`` orders, each a shuffle of the one before. Without ``random``, no shuffle."""
-    orders = np.empty((max(1, min(epochs, ORDERED_AT_ONCE // len(rows))), len(rows)), np.int64)
-    for order in orders:
-        order[...] = rows
-        if random:
-            random.shuffle(rows := order)
-    return orders
+def _warn(message: str) -> None:
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

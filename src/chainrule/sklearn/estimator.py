@@ -16,15 +16,14 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from ..compiler import MAX_THREADS, Array
-from ..facade import Network
+from ..network import Network
 from ..network.graph import Objective
 from ..network.samples import Samples
 from ..nn.layer import Layer
-from ..nn.losses import CrossEntropy, Loss
+from ..nn.losses import Loss
 from ..nn.optimizers import Optimizer
 from . import lbfgs
 from .descent import Descent
-from .epochs import Epochs
 from .formulas import Momentum, PlainEpsilonAdam, cost_of
 from .rows import check_range, readable
 from .sparse import predict_sparse
@@ -170,15 +169,14 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         except BaseException:  # refused input leaves the last model whole
             self.__dict__ = before
             raise
-        network = self._network
+        weights = self._network.weights
         try:
             if self.solver == "lbfgs":
-                lbfgs.solve(self, network, samples)
+                lbfgs.solve(self, weights, samples)
                 return self
             if not incremental or "_descent" not in vars(self):
-                seed = network.next_seed
-                self._descent = Descent(self._new_optimizer(), self.max_iter, seed, self.threads)
-            Epochs(self, network, self._descent, validation).run(samples, random, incremental)
+                self._descent = Descent(self, self._new_optimizer(), weights)
+            self._descent.run(self, weights, samples, validation, random, incremental)
         except FloatingPointError as error:
             raise ValueError(f"Solver produced non-finite values: {error}") from error
         return self
@@ -211,7 +209,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             )
             samples, held = replace(samples, rows=kept), replace(samples, rows=rest)
         self._adopt(network)
-        return samples, Validation(network, held, self._score, self.threads) if held else None
+        return samples, Validation(
+            network.weights, held, self._score, self.threads
+        ) if held else None
 
     def _adopt(self, network: Network) -> None:
         self._network = network
@@ -225,7 +225,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _samples(self, network: Network, x: Any, y: Any, weights: Array | None) -> Samples:
         targets, weights = self._encode(y, weights, network)
         check_range(network.dtype, X=x, y=targets, sample_weight=weights)
-        labels, cost = isinstance(network.loss, CrossEntropy), cost_of(network, self.alpha)
+        labels, cost = network.loss.targets == "classes", cost_of(network, self.alpha)
         return Samples(
             readable(x, network.architecture),
             np.ascontiguousarray(targets, network.dtype),
@@ -248,5 +248,5 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         if isinstance(x, np.ndarray):
             outputs = network.predict(x, threads=self.threads)
         else:
-            outputs = predict_sparse(network, x, self.threads)
+            outputs = predict_sparse(network.weights, x, self.threads)
         return outputs.astype(np.float64, copy=False) if x.dtype == np.float64 else outputs

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from ..equations import Expr, Tensor, exp, log, total, where
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
-from ..facade import Network
+from ..network import Network
 from ..network.graph import Cost
 from ..nn.layer import Scope
 from ..nn.layers import Activation
-from ..nn.losses import BinaryCrossEntropy, HalfSquaredError, Loss
+from ..nn.losses import HalfSquaredError, Loss
 from ..nn.optimizers import SGD, Adam, Settings, Update, setting
 
 
@@ -49,7 +49,7 @@ class Penalised(Cost):
 
 def cost_of(network: Network, alpha: float) -> Penalised:
     (outputs,) = network.output_shape
-    if isinstance(network.loss, BinaryCrossEntropy):  # a mean over labels, where a sum is wanted
+    if network.loss.targets == "binary":  # a mean over labels, where a sum is wanted
         return Penalised(alpha, outputs, outputs)
     return Penalised(alpha, 1, 1 / outputs if isinstance(network.loss, HalfSquaredError) else 1)
 
@@ -87,7 +87,7 @@ class Poisson(Loss):
     """Half the Poisson deviance, ``Σ t · log(t / y) − t + y``, from the values before ``Exp``."""
 
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
-        z = scope.placed[-1].input
+        z = scope.logits[y].z
 
         def deviance(t: Expr, y: Expr, z: Expr) -> Expr:
             return where(t > 0, t * log(t), 0) - t * z - t + y

@@ -13,9 +13,10 @@ from sklearn.utils._param_validation import StrOptions
 
 from ..equations import Shape, Tensor
 from ..equations.notation import as_shape
-from ..facade import Network
+from ..network import Network
+from ..nn.heads import missing_head
 from ..nn.layer import Layer, Scope, ShapeError
-from ..nn.layers import Dense, Flatten, ReLU, Softmax
+from ..nn.layers import Dense, ReLU, Softmax
 from ..nn.losses import Loss
 from .classifier import Classifier
 from .estimator import Estimator, Head
@@ -65,13 +66,8 @@ class Layered(Estimator):
         self, layers: tuple[Layer, ...], output: Shape, head: Head
     ) -> tuple[tuple[Layer, ...], Loss | str]:
         """The layers with whatever they lack of an output for the targets, and the loss."""
-        if output == (head.outputs,) and layers:
-            if layers[-1:] == head.activation:
-                return layers, head.loss
-            if isinstance(layers[-1], Dense):
-                return (*layers, *head.activation), head.loss
-        flatten = [Flatten()] if len(output) != 1 else []
-        return (*layers, *flatten, Dense(head.outputs), *head.activation), head.loss
+        activation = head.activation[0] if head.activation else None
+        return (*layers, *missing_head(layers, activation, head.outputs, output)), head.loss
 
 
 def _output_shape(layers: Sequence[Layer], shape: Shape) -> Shape:

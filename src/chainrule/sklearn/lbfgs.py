@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from ..compiler import Array, Workspace, compile_program
+from ..compiler import Array
 from ..equations import gradient_of
 from ..equations.batch import COUNT, KEY
-from ..facade import Network
-from ..network import programs
+from ..network import Network, programs
 from ..network.graph import Objective
-from ..network.programs import Feed
+from ..network.inference import Runner
 from ..network.samples import Samples
+from ..network.weights import Weights
 from .formulas import Penalised
-from .rows import is_dense, room_for, total_weight
-from .sparse import multiplied, with_products
-
-if TYPE_CHECKING:
-    from .estimator import Estimator
+from .rows import capacity_for, total_weight
+from .sparse import dense_form
 
 LARGEST_BATCH = 2048  # more samples are taken in several, so that memory does not grow with them
 
@@ -43,54 +40,44 @@ class WholeCost:
     the sum. The line search takes the same steps only if it is given the same pair.
     """
 
-    def __init__(self, network: Network, samples: Samples, threads: int | None) -> None:
+    def __init__(self, weights: Weights, samples: Samples, threads: int | None) -> None:
         cost = samples.objective.cost
         assert isinstance(cost, Penalised)
-        self.store, architecture, self._product = network.store, network.architecture, None
-        if not is_dense(samples):
-            architecture = multiplied(architecture)
-            samples, self._product = with_products(samples, self.store)
+        architecture, samples, self._product = dense_form(samples, weights)
         graph = architecture.graph(samples.objective, training=True)
         batches = -(-len(samples) // LARGEST_BATCH)
-        size = room_for(-(-len(samples) // batches))
-        sources, self._arrays = samples.sources(graph)
-        feed = Feed(sources, network.dtype, size)
-        program = programs.gradients(graph, feed, by_input=self._product is not None)
-        self._workspace = Workspace(compile_program(program, size, threads), [self.store])
-        self._by_input = self._workspace.feed(self._arrays, size, rows=samples.rows)
+        size = capacity_for(-(-len(samples) // batches))
+        by = (*graph.learned, graph.input) if self._product else graph.learned
+        form = graph, samples.sources(graph), size, threads
+        self._runner = Runner(weights, *form, programs.gradients, by)
+        self._by_input, self._x = self._runner.load(samples), samples.x
         self._gradients = tuple(map(gradient_of, graph.learned))
-        self._views = [self.store[tensor.name].reshape(-1) for tensor in graph.learned]
+        # Where in the weights' block each element of the vector lies.
+        places = weights.split(np.arange(weights.flat.size))
+        self._places = np.concatenate([places[tensor.name].ravel() for tensor in graph.learned])
         # Each batch counts by its share of all the weight, and the penalty counts once.
-        starts, rows = np.arange(0, len(samples), size), np.arange(len(samples))
-        weights = [total_weight(samples.subset(part)) for part in np.split(rows, starts[1:])]
-        self._shares = np.array(weights) / sum(weights)
-        self._counts = np.minimum(size, len(samples) - starts)
-        known = {COUNT.name: self._counts, "alpha": cost.alpha * self._shares}
-        self._settings = programs.settings_table(program, known, len(starts))
-        self.reported = 0.0
+        parts = np.split(np.arange(len(samples)), range(size, len(samples), size))
+        totals = [total_weight(samples.subset(part)) for part in parts]
+        self._shares, self._counts = np.array(totals) / sum(totals), list(map(len, parts))
+        self.weights, self.alpha, self.reported = weights, cost.alpha, 0.0
 
     def parameters(self) -> Array:
-        return np.concatenate(self._views, dtype=np.float64)
+        return np.asarray(self.weights.flat[self._places], np.float64)
 
     def set_parameters(self, vector: Array) -> None:
-        start = 0
-        for view in self._views:
-            view[...] = vector[start : start + view.size]
-            start += view.size
-        self.store.changed()
+        self.weights.edit()[self._places] = vector
 
     def __call__(self, vector: Array) -> tuple[float, Array]:
         self.set_parameters(vector)
-        product, workspace = self._product, self._workspace
+        product, runner = self._product, self._runner
         if product:
-            self._arrays[0][...] = product.forward()
+            self._x[...] = product.forward()
         self.reported, gradient = 0.0, np.zeros(len(vector))
-        for step, (share, count) in enumerate(zip(self._shares, self._counts, strict=True)):
-            records = workspace.run(step, 1, self._settings[step : step + 1]).records
-            self.reported += float(share / count * records[0, -1])
-            gradient += share * np.concatenate(
-                [workspace.result(g).ravel() for g in self._gradients]
-            )
+        for batch, (share, count) in enumerate(zip(self._shares, self._counts, strict=True)):
+            sums = runner.run_batch(batch, {COUNT.name: count, "alpha": self.alpha * share})
+            self.reported += float(share / count * sums[-1])
+            parts = [runner.workspace.result(g).ravel() for g in self._gradients]
+            gradient += share * np.concatenate(parts)
         if product:
             by_products = self._by_input[0] * np.repeat(self._shares, self._counts)[:, None]
             first = gradient[: product.weights.size].reshape(product.weights.shape)
@@ -98,8 +85,8 @@ class WholeCost:
         return self.reported, gradient
 
 
-def solve(model: Estimator, network: Network, samples: Samples) -> None:
-    cost = WholeCost(network, samples, model.threads)
+def solve(model: Any, weights: Weights, samples: Samples) -> None:
+    cost = WholeCost(weights, samples, model.threads)
     model.loss_curve_ = vars(model).get("loss_curve_", [])
     latest = cost.parameters()
 

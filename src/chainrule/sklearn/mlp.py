@@ -15,8 +15,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from ..compiler import Array
-from ..facade import Network
+from ..network import Network
 from ..network.architecture import Architecture
+from ..network.weights import Weights
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Dropout, ReLU, Sigmoid, Softmax, Tanh
 from .classifier import Classifier
@@ -70,9 +71,9 @@ class MLP(Estimator):
         # Whoever replaced a view may still hold it, so its memory is left as it is.
         replaced = self._views and list(map(id, given)) != list(map(id, self._views))
         if replaced or architecture.layers != network.layers:
-            network = _network_of(architecture, 0, network.seed, network.steps_trained)
+            network = Network.of(Weights(architecture, network.seed, network.steps_trained))
         elif self._views:
-            network.store.changed()  # an edit in place leaves no sign
+            network.weights.edit()  # an edit in place leaves no sign
             return network
         _set_weights(network, given)
         self._network = network
@@ -109,7 +110,7 @@ class MLP(Estimator):
     def _new_network(self, x: Any, head: Head, random: np.random.RandomState) -> Network:
         """Glorot's uniform weights and biases, drawn as scikit-learn draws them, or the user's."""
         architecture = self._architecture(x.shape[1], head, np.dtype(self.dtype or x.dtype).name)
-        network = _network_of(architecture, 0, 0, 0)
+        network = Network.of(Weights(architecture))
         if "coefs_" in vars(self):
             _set_weights(network, self._given_weights())
         else:
@@ -119,7 +120,7 @@ class MLP(Estimator):
                 W[...] = random.uniform(-limit, limit, W.shape)
                 b[...] = random.uniform(-limit, limit, b.shape)
         if self.dropout:
-            network.seed = int(random.randint(2**31 - 1))
+            network.weights.seed = int(random.randint(2**31 - 1))
         return network
 
     def _network_to_continue(self) -> Network:
@@ -149,13 +150,6 @@ class MLP(Estimator):
         self._fitted_head_: Head = vars(self).get("_fitted_head_", head)
 
 
-def _network_of(architecture: Architecture, values: Any, seed: int, steps: int) -> Network:
-    network, store = Network.__new__(Network), architecture.empty_store()
-    store.flat[...] = values
-    network._adopt(architecture, store, seed, steps)
-    return network
-
-
 def _set_weights(network: Network, given: Sequence[Array]) -> None:
     weights, biases = _weights_and_biases(network)
     views = [*weights, *biases]
@@ -164,12 +158,11 @@ def _set_weights(network: Network, given: Sequence[Array]) -> None:
         raise ValueError(f"coefs_ and then intercepts_ must have the shapes {shapes}")
     for view, array in zip(views, given, strict=True):
         view[...] = array
-    network.store.changed()
 
 
 def _weights_and_biases(network: Network) -> tuple[list[Any], list[Any]]:
     """Views, with a row of each matrix for each input, as scikit-learn has it."""
-    arrays = list(network.store.arrays.values())
+    arrays = list(network.weights.split(network.weights.edit()).values())
     return [W.T for W in arrays[::2]], arrays[1::2]
 
 

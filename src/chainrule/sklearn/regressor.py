@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
 from ..compiler import Array
-from ..facade import Network
+from ..network import Network
 from ..nn.losses import Loss
 from .estimator import Estimator, Head
 from .formulas import Exp, Poisson

@@ -51,7 +51,7 @@ def total_weight(samples: Samples) -> float:
     return float(samples.weights[... if samples.rows is None else samples.rows].sum())
 
 
-def room_for(samples: int) -> int:
+def capacity_for(samples: int) -> int:
     """A batch size to compile for, which data of about this length, such as folds, can share."""
     if samples < 16:
         return 1 << (samples - 1).bit_length()

@@ -13,22 +13,20 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..compiler import Array, Store, Workspace, compile_program
-from ..equations import Expr, Shape, Tensor, total
-from ..facade import Network
+from ..compiler import Array
+from ..equations import Expr, Tensor, total
+from ..equations.batch import COUNT
 from ..network import programs
 from ..network.architecture import Architecture
-from ..network.inference import Inference
-from ..network.programs import CACHED, Feed
+from ..network.inference import Inference, Runner
+from ..network.programs import CACHED
 from ..network.samples import Samples
-from ..network.stepping import batch_settings
 from ..network.trainer import Clock, Trainer
+from ..network.weights import Weights
 from ..nn.layer import Layer, Scope
 from ..nn.layers import Dense
 from .formulas import Penalised
-
-FIRST_WEIGHTS = "W1"
-GRADIENT = "sparse gradient"
+from .rows import is_dense
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,8 @@ def multiplied(architecture: Architecture) -> Architecture:
 class Product:
     """The two products with a CSR matrix. They touch only the columns that it uses."""
 
-    def __init__(self, x: Any, store: Store) -> None:
-        self.weights = store[FIRST_WEIGHTS]
+    def __init__(self, x: Any, weights: Weights) -> None:
+        self.weights = weights[weights.tensors[0].name]
         used = np.zeros(x.shape[1], bool)
         used[x.indices] = True
         self.columns = np.flatnonzero(used)
@@ -75,69 +73,64 @@ class Product:
         return np.asarray(self._x.T @ gradient).T
 
 
-def with_products(samples: Samples, store: Store) -> tuple[Samples, Product]:
-    """The samples' rows with ``P`` as their input, and the means to work it out again."""
-    rows, weights = samples.rows, samples.weights
-    product = Product(samples.x[rows], store)
-    weights = None if weights is None else weights[rows]
-    return Samples(product.forward(), samples.y[rows], samples.objective, weights), product
+def dense_form(samples: Samples, weights: Weights) -> tuple[Architecture, Samples, Product | None]:
+    """What compiled code is to run, and on what. If that is ``P``, the means to renew it."""
+    if is_dense(samples):
+        return weights.architecture, samples, None
+    rows, product = samples.rows, Product(samples.x[samples.rows], weights)
+    factors = None if samples.weights is None else samples.weights[rows]
+    dense = Samples(product.forward(), samples.y[rows], samples.objective, factors)
+    return multiplied(weights.architecture), dense, product
 
 
-def predict_sparse(network: Network, x: Any, threads: int | None) -> Array:
-    inference = Inference(multiplied(network.architecture), network.store)
-    return inference.predict(Product(x, network.store).forward(), threads)
+def predict_sparse(weights: Weights, x: Any, threads: int | None) -> Array:
+    inference = Inference(multiplied(weights.architecture), weights)
+    return inference.predict(Product(x, weights).forward(), threads)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PlusGradient(Penalised):
-    """Also minimises ``Σ W·G``, which adds the constant ``G`` to the first layer's gradient."""
+    """Also minimises ``Σ W·G``, which adds the constant ``G`` to the gradient of ``W``."""
 
-    shape: Shape = ()
+    W: Tensor
 
     @property
     def constants(self) -> tuple[Tensor, ...]:
-        return (Tensor(GRADIENT, self.shape),)
+        return (Tensor("sparse gradient", self.W.shape),)
 
     def forward(self, loss: Expr, weight: Expr, scope: Scope) -> dict[str, Tensor]:
-        metrics, (G,) = super().forward(loss, weight, scope), self.constants
-        W = Tensor(FIRST_WEIGHTS, self.shape)
+        metrics, W, (G,) = super().forward(loss, weight, scope), self.W, self.constants
         both = scope.define(
             "C+W·G", (), lambda: metrics["loss"][()] + total(W.shape, lambda *k: W[k] * G[k])
         )
         return {"loss": both, "reported": metrics.get("reported", metrics["loss"])}
 
 
-class Batches:
+class SparseBatches:
     """Loads the trainer of a ``multiplied`` network with one batch of sparse rows at a time."""
 
-    def __init__(self, trainer: Trainer, samples: Samples, clock: Clock, room: int) -> None:
-        cost = samples.objective.cost
-        assert isinstance(cost, Penalised)
-        self.trainer, self.samples, self.clock, self.room = trainer, samples, clock, room
-        self.graph = trainer.architecture.graph(samples.objective, training=True)
-        stepping = PlusGradient(**vars(cost), shape=trainer.store[FIRST_WEIGHTS].shape)
-        self.objective = replace(samples.objective, cost=stepping)
-        self._workspace: Workspace | None = None
+    def __init__(self, trainer: Trainer, samples: Samples, clock: Clock, capacity: int) -> None:
+        self.trainer, self.samples, self.clock, self.capacity = trainer, samples, clock, capacity
+        cost = PlusGradient(**vars(samples.objective.cost), W=trainer.weights.tensors[0])
+        self.objective = replace(samples.objective, cost=cost)
+        self._runner: Runner | None = None
 
     def load(self, rows: Array) -> None:
         trainer = self.trainer
-        batch, product = with_products(replace(self.samples, rows=rows), trainer.store)
-        trainer.load(replace(batch, objective=self.objective), len(rows), self.clock, self.room)
-        assert trainer.memory
-        gradient = trainer.memory[GRADIENT]
+        _, batch, product = dense_form(replace(self.samples, rows=rows), trainer.weights)
+        assert product
+        trainer.load(replace(batch, objective=self.objective), len(rows), self.clock, self.capacity)
+        (gradient,) = trainer.constants.split(trainer.constants.edit()).values()
         gradient[...] = 0
         gradient[:, product.columns] = product.backward(self._gradient_by_products(batch))
-        trainer.memory.changed()
 
     def _gradient_by_products(self, batch: Samples) -> Array:
         """``∂L/∂P``, under the dropout of the coming step."""
-        trainer, (sources, arrays) = self.trainer, batch.sources(self.graph)
-        if not self._workspace:
-            feed = Feed(sources, trainer.architecture.dtype, self.room)
-            program = programs.input_gradient(self.graph, feed)
-            executable = compile_program(program, self.room, trainer.recipe.threads)
-            self._workspace = Workspace(executable, [trainer.store])
-        (result,), program = self._workspace.feed(arrays, len(batch)), self._workspace.program
-        known = batch_settings(program, trainer.seed, np.array([trainer.step], float), len(batch))
-        self._workspace.run(0, 1, programs.settings_table(program, known, 1))
+        trainer = self.trainer
+        if not self._runner:
+            graph = trainer.architecture.graph(batch.objective, training=True)
+            form = graph, batch.sources(graph), self.capacity, trainer.config.threads
+            self._runner = Runner(trainer.weights, *form, programs.gradients, (graph.input,), False)
+        (result,) = self._runner.load(batch)
+        self._runner.run_batch(0, {COUNT.name: len(batch)}, trainer.seed, trainer.state.step)
         return result

@@ -8,16 +8,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..compiler import Array, Workspace, compile_program
-from ..facade import Network
+from ..compiler import Array
 from ..network import programs
-from ..network.inference import WORTH_THREADS
-from ..network.programs import Feed
+from ..network.inference import WORTH_THREADS, Runner
 from ..network.samples import Samples
-from ..network.stepping import calls
+from ..network.weights import Weights
 from .formulas import Penalised
-from .rows import is_dense, total_weight
-from .sparse import multiplied, with_products
+from .rows import total_weight
+from .sparse import dense_form
 
 BATCH = 64
 
@@ -27,9 +25,9 @@ Score: TypeAlias = Callable[[Array, Array, Array | None], float]
 
 class Validation:
     def __init__(
-        self, network: Network, samples: Samples, score: Score, threads: int | None
+        self, weights: Weights, samples: Samples, score: Score, threads: int | None
     ) -> None:
-        cost, rows, weights = samples.objective.cost, samples.rows, samples.weights
+        cost, rows, factors = samples.objective.cost, samples.rows, samples.weights
         assert isinstance(cost, Penalised)
         if len(samples) < 2:
             raise ValueError(
@@ -38,23 +36,18 @@ class Validation:
         if not total_weight(samples):
             raise ValueError("The validation set has no weight: all of its samples weigh 0.")
         self.score, self.scale = score, cost.reported / total_weight(samples)
-        self.targets, self.weights = samples.y[rows], None if weights is None else weights[rows]
-        architecture, self._product = network.architecture, None
-        if not is_dense(samples):
-            architecture = multiplied(architecture)
-            samples, self._product = with_products(samples, network.store)
+        self.targets, self.factors = samples.y[rows], None if factors is None else factors[rows]
+        architecture, samples, self._product = dense_form(samples, weights)
         graph = architecture.graph(replace(samples.objective, cost=None), training=False)
-        sources, self._arrays = samples.sources(graph)
-        program = programs.scoring(graph, Feed(sources, network.dtype, BATCH))
-        threads = threads or (1 if len(samples) * network.store.flat.size < WORTH_THREADS else None)
-        self._workspace = Workspace(compile_program(program, BATCH, threads), [network.store])
-        (self._outputs,) = self._workspace.feed(self._arrays, BATCH, rows=samples.rows)
+        threads = threads or (1 if len(samples) * weights.flat.size < WORTH_THREADS else None)
+        form = graph, samples.sources(graph), BATCH, threads
+        self._runner, self._x = Runner(weights, *form, programs.forward, True, True), samples.x
+        (self._outputs,) = self._runner.load(samples)
 
-    def measure(self) -> tuple[float, float]:
+    def __call__(self) -> dict[str, float]:
         """The mean loss, without the penalty, and the score."""
         if self._product:
-            self._arrays[0][...] = self._product.forward()
-        workspace = self._workspace
-        loss = sum(float(workspace.run(*call).records[0, 0]) for call in calls(workspace))
+            self._x[...] = self._product.forward()
+        loss = self.scale * float(self._runner.run_all()[0])
         with np.errstate(all="ignore"):  # training may be about to overflow
-            return self.scale * loss, self.score(self._outputs, self.targets, self.weights)
+            return {"loss": loss, "score": self.score(self._outputs, self.targets, self.factors)}

@@ -5,6 +5,9 @@
 """
 
 from .disk import atomic_write, check_writable
-from .model_file import FORMAT_VERSION, ModelFileError, read, write
+from .model_file import FORMAT_VERSION, ModelFile, ModelFileError, load, save
 
-__all__ = ["FORMAT_VERSION", "ModelFileError", "atomic_write", "check_writable", "read", "write"]
+__all__ = [
+    "FORMAT_VERSION", "ModelFile", "ModelFileError", "atomic_write", "check_writable", "load",
+    "save",
+]  # fmt: skip

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from reprlib import repr as brief
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,17 +20,14 @@ from safetensors import SafetensorError, safe_open
 from ...compiler import Array, Store
 from ...nn.checks import whole
 from ..architecture import Architecture
+from ..weights import Weights
 from .description import architecture_from, architecture_text
 from .disk import FilePath, atomic_write
 from .plain import JSON, to_text
 
-if TYPE_CHECKING:
-    from ..network import BaseNetwork
-
 FORMAT, FORMAT_VERSION = "chainrule", 1
 RUN_PREFIX = "checkpoint/"
 
-N = TypeVar("N", bound="BaseNetwork")
 _texts: WeakKeyDictionary[Architecture, str] = WeakKeyDictionary()
 
 
@@ -39,27 +36,14 @@ class ModelFileError(ValueError):
 
 
 @dataclass(frozen=True)
-class Contents:
-    architecture: Architecture
-    store: Store
-    seed: int
-    steps_trained: int
+class ModelFile:
+    """What a file holds. ``extra`` is any JSON that is kept beside the network."""
+
+    weights: Weights
     extra: Mapping[str, JSON] = field(default_factory=dict)
     # Only in a checkpoint: what else it takes to go on with the run.
     run: Mapping[str, JSON] = field(default_factory=dict)
     run_arrays: Mapping[str, Array] = field(default_factory=dict)
-
-
-def write(net: BaseNetwork, path: FilePath, extra: Mapping[str, JSON] | None = None) -> None:
-    """``extra`` is any JSON that is to be kept beside the network."""
-    save(Contents(net.architecture, net.store, net.seed, net.steps_trained, extra or {}), path)
-
-
-def read(path: FilePath, cls: type[N]) -> tuple[N, dict[str, JSON]]:
-    """The network, as an instance of ``cls``, and the ``extra`` that it was written with."""
-    contents, net = load(path), cls.__new__(cls)
-    net._adopt(contents.architecture, contents.store, contents.seed, contents.steps_trained)
-    return net, dict(contents.extra)
 
 
 def description(architecture: Architecture) -> str:
@@ -68,17 +52,18 @@ def description(architecture: Architecture) -> str:
     return _texts[architecture]
 
 
-def save(contents: Contents, path: FilePath, insist: bool = True) -> None:
-    arrays = contents.store.arrays | {RUN_PREFIX + k: v for k, v in contents.run_arrays.items()}
+def save(contents: ModelFile, path: FilePath, insist: bool = True) -> None:
+    weights = contents.weights
+    arrays = weights.arrays | {RUN_PREFIX + k: v for k, v in contents.run_arrays.items()}
     parts = {"extra": contents.extra, "checkpoint": contents.run}
     try:
-        _check_finite(contents.store)
+        _check_finite(weights)
         metadata = {
             "format": FORMAT,
             "format_version": str(FORMAT_VERSION),
-            "checksum": _checksum(contents.store),
-            "architecture": description(contents.architecture),
-            "state": to_text({"seed": contents.seed, "steps_trained": contents.steps_trained}),
+            "checksum": _checksum(weights),
+            "architecture": description(weights.architecture),
+            "state": to_text({"seed": weights.seed, "steps_trained": weights.steps_trained}),
         } | {key: to_text(dict(part)) for key, part in parts.items() if part}
         # safetensors writes an array's memory as it lies, whatever its strides.
         data = safetensors.numpy.save(
@@ -104,28 +89,29 @@ def _checksum(store: Store) -> str:
     return f"{checksum:08x}"
 
 
-def load(path: FilePath, with_run: bool = False) -> Contents:
+def load(path: FilePath, with_run: bool = False) -> ModelFile:
     with _opened(path) as (file, metadata), blamed_on(path):
         saved: dict[str, Array] = {}
         architecture = architecture_from(metadata.get("architecture", "{}"), saved)
         names = file.keys()
         _check_tensors(file, {n for n in names if not n.startswith(RUN_PREFIX)}, architecture)
-        store = architecture.empty_store()
-        for name, array in store.arrays.items():
-            array[...] = saved[name] = file.get_tensor(name)
-        _check_finite(store)
-        if "checksum" in metadata and metadata["checksum"] != _checksum(store):
+        state = _json_object(metadata, "state")
+        seed, steps = (whole(key, state.get(key), 0) for key in ("seed", "steps_trained"))
+        weights = Weights(architecture, seed, steps)
+        saved |= {name: file.get_tensor(name) for name in weights.arrays}
+        weights.update(saved)
+        _check_finite(weights)
+        if "checksum" in metadata and metadata["checksum"] != _checksum(weights):
             raise ValueError(
                 "its weights do not match their checksum; if you edited them, remove 'checksum' "
                 "from the metadata"
             )
-        state, extra = _json_object(metadata, "state"), _json_object(metadata, "extra")
-        seed, steps = (whole(key, state.get(key), 0) for key in ("seed", "steps_trained"))
+        extra = _json_object(metadata, "extra")
         if not with_run:
-            return Contents(architecture, store, seed, steps, extra)
+            return ModelFile(weights, extra)
         run = _json_object(metadata, "checkpoint")
         arrays = {n.removeprefix(RUN_PREFIX): file.get_tensor(n) for n in set(names) - set(saved)}
-        return Contents(architecture, store, seed, steps, extra, run, arrays)
+        return ModelFile(weights, extra, run, arrays)
 
 
 def _json_object(metadata: Mapping[str, str], key: str) -> dict[str, JSON]:

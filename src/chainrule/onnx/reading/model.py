@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from onnx import ModelProto
 
 from ...equations import Shape
-from ...network import BaseNetwork
 from ...network.architecture import Architecture
 from ...network.files import ModelFileError
 from ...network.files.disk import FilePath
+from ...network.parameters import Parameters
+from ...network.weights import Weights
 from ...nn.heads import ACTIVATIONS, missing_head
 from ...nn.layers import Rescale
 from ...nn.losses import LOSSES, Loss, as_loss
@@ -27,25 +27,19 @@ from .flow import ImportedLayer
 from .graph import DOMAINS, Interpreter, check_opset
 from .node import Context
 
-N = TypeVar("N", bound=BaseNetwork)
-
 
 def read(
     path: FilePath,
-    cls: type[N],
-    *,
     loss: str | Loss | None = None,
     input_shape: int | Sequence[int] | None = None,
     channels_first: bool | None = None,
-) -> N:
-    """The network in an ONNX file, as an instance of ``cls``. See ``chainrule.from_onnx``."""
+) -> Weights:
+    """The network in an ONNX file. See ``chainrule.from_onnx``."""
     model, tensors, wanted = parse(path), Tensors(path), None if loss is None else as_loss(loss)
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused at the end
             found = _interpret(model, tensors, input_shape, channels_first)
-            return _network(
-                cls, found, wanted or LOSSES.get(_metadata(model).get(LOSS, "")), tensors
-            )
+            return _weights(found, wanted or LOSSES.get(_metadata(model).get(LOSS, "")), tensors)
     except (ValueError, TypeError, IndexError) as error:
         cause = "".join(c if c.isprintable() else " " for c in str(error)[:500])
         raise ModelFileError(f"cannot import {os.fspath(path)}: {cause}") from None
@@ -92,19 +86,19 @@ def _interpret(
     return _Found(chain.since(None), x.chain.shape, given.dtype)
 
 
-def _network(cls: type[N], found: _Found, loss: Loss | None, tensors: Tensors) -> N:
+def _weights(found: _Found, loss: Loss | None, tensors: Tensors) -> Weights:
     # Branches that cross repeat their common steps, so these are counted as often as they occur.
     stored = ((*s.parameters, *s.statistics, *s.constants.values()) for s in each_step(found.steps))
     tensors.spend(sum(array.size for arrays in stored for array in arrays))
     steps = _ending_for(loss, assemble(found.steps)) or [ImportedLayer(Rescale(1))]
     layers = [step.layer for step in steps]
-    architecture, net = Architecture(layers, found.input_shape, loss, found.dtype), cls.__new__(cls)
-    net._adopt(architecture, architecture.empty_store(), seed=0, steps=0)
+    weights = Weights(Architecture(layers, found.input_shape, loss, found.dtype))
     parameters = [array for step in each_step(steps) for array in step.parameters]
     statistics = [array for step in each_step(steps) for array in step.statistics]
-    net.parameters.update(dict(zip(net.parameters, parameters, strict=True)))
-    net.statistics.update(dict(zip(net.statistics, statistics, strict=True)))
-    return net
+    Parameters(weights, weights.tensors).update(
+        dict(zip(weights.arrays, parameters + statistics, strict=True))
+    )
+    return weights
 
 
 def _ending_for(loss: Loss | None, steps: list[ImportedLayer]) -> list[ImportedLayer]:

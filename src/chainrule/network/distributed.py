@@ -1,4 +1,4 @@
-"""The processes that share each batch. Without MPI there is one.
+"""Training over MPI: the processes, called ranks, that share each batch. Without MPI there is one.
 
 Outside compiled code, ranks speak only at meetings, which are all the same collective call. A rank
 that fails can therefore join whichever meeting the others are waiting in, and none of them hangs.
@@ -11,16 +11,22 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..compiler import Array, Store, allowed_cores, cores_limited
+from ..compiler import Array, Outcome, Program, allowed_cores, cores_limited
+from ..compiler.planning.tasks import Exchange
+from .config import TrainConfig
 from .fingerprint import fingerprint
+from .loop import Callback, asks_to_stop
+from .pacing import interrupt_held
 from .samples import Samples
-from .stepping import interrupt_held
+from .state import Totals, TrainState
+from .trainer import Trainer
+from .weights import Weights
 
 T = TypeVar("T")
 
@@ -49,13 +55,13 @@ class Ranks:
         if self.size > 1:
             host = socket.gethostname()
             mask = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else {0}
-            places = self._meet("starting", (host, mask))
+            places = self.meet("starting", (host, mask))
             neighbours = sum(host == other and bool(mask & cores) for other, cores in places)
             # OMP_NUM_THREADS is for each rank; the cores themselves are for all of the neighbours.
             cores = allowed_cores()
             share = cores if "OMP_NUM_THREADS" in os.environ else max(1, cores // neighbours)
             # Every step waits for the slowest, and equal plans lay out their sums alike.
-            self._undo.enter_context(cores_limited(min(self._meet("counting cores", share))))
+            self._undo.enter_context(cores_limited(min(self.meet("counting cores", share))))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
@@ -64,7 +70,7 @@ class Ranks:
         with self._undo:
             try:
                 if not self._failed:
-                    self._meet(*((_FAILED, self._report(error)) if error else ("finishing", None)))
+                    self.meet(*((_FAILED, self._report(error)) if error else ("finishing", None)))
             finally:
                 self.comm.Barrier()  # none goes on to end the job while rank 0 is still saving
 
@@ -72,15 +78,13 @@ class Ranks:
         """Rank 0's value, on every rank."""
         if self.size == 1:
             return value
-        return self._meet("hearing from rank 0", None if self.rank else value)[0]  # type: ignore[no-any-return]
+        return self.meet("hearing from rank 0", None if self.rank else value)[0]  # type: ignore[no-any-return]
 
     def same(self, **things: object) -> None:
         """Raise on every rank, unless all were given the same. Arrays are compared by checksum."""
         if self.size == 1:
             return
-        given = self._meet(
-            f"comparing {', '.join(things)}", list(map(fingerprint, things.values()))
-        )
+        given = self.meet(f"comparing {', '.join(things)}", list(map(fingerprint, things.values())))
         for rank, texts in enumerate(given):
             for name, first, theirs in zip(things, given[0], texts, strict=True):
                 if first != theirs:
@@ -89,20 +93,16 @@ class Ranks:
                         f"{first[:200]} and rank {rank} has {theirs[:200]}"
                     )
 
-    def begin_steps(self, steps: range, stores: Sequence[Store], edited: bool) -> bool:
-        """Meet before a native call. If a rank's stores were ``edited``, all take rank 0's."""
+    def trainer(self, weights: Weights, config: TrainConfig, state: TrainState) -> Trainer:
         if self.size == 1:
-            return edited
-        edited = any(self._meet(f"taking steps {steps.start + 1} to {steps.stop}", edited))
-        for store in stores if edited else ():
-            self.comm.Bcast(store.flat)
-            store.changed()
-        return edited
+            return Trainer(weights, config, state)
+        return DistributedTrainer(weights, config, state, self)
 
-    def abandon_steps(self, error: BaseException) -> None:
-        """A native call failed. The others are in the middle of a step, where no meeting is."""
-        if self.size > 1:
-            _abort(self.comm, error)
+    def callback(self, callback: Callback | None) -> Callback | None:
+        """Each rank calls its own, if it has one, but rank 0's answer decides."""
+        if self.size == 1 or not any(self.meet("comparing callbacks", bool(callback))):
+            return callback
+        return lambda *arguments: self.agree(asks_to_stop(callback, *arguments))
 
     def add_up(self, arrays: list[Array]) -> None:
         """Replace each array by its sum over the ranks. The small ones share one allreduce."""
@@ -119,29 +119,16 @@ class Ranks:
                 array[...] = sums[start : start + len(array)]
                 start += len(array)
 
-    def average(
-        self, evaluate: Callable[[Samples], dict[str, float]], samples: Samples
-    ) -> dict[str, float]:
-        """``evaluate(samples)``, a mean over them, with each rank doing its share."""
-        if self.size == 1:
-            return evaluate(samples)
-        rows = np.array_split(np.arange(len(samples)), self.size)[self.rank]
-        ours = evaluate(samples.subset(rows)) if len(rows) else {}
-        parts = self._meet("validating", (len(rows), ours))
-        return {
-            name: sum(count * means[name] for count, means in parts if count) / len(samples)
-            for name in parts[0][1]
-        }
-
-    def _meet(self, doing: str, value: object) -> list[Any]:
+    def meet(self, doing: str, value: object) -> list[Any]:
+        """Every rank's value. It is an error if they are not all ``doing`` the same."""
         if self._failed:
             raise RuntimeError("the ranks cannot go on together after one of them has failed")
         with interrupt_held():
             doings, values = zip(*self.comm.allgather((doing, value)), strict=True)
-            self._failed = _FAILED in doings
-        if self._failed and doing != _FAILED:
+            self._failed = _FAILED in doings or len(set(doings)) > 1
+        if _FAILED in doings and doing != _FAILED:
             raise values[doings.index(_FAILED)]
-        if not self._failed and len(set(doings)) > 1:
+        if self._failed and _FAILED not in doings:
             rank = next(rank for rank, other in enumerate(doings) if other != doings[0])
             raise ValueError(
                 "all ranks need the same data and options, but they are out of step: "
@@ -155,6 +142,58 @@ class Ranks:
         report = kind(f"rank {self.rank} stopped: {str(error) or type(error).__name__}")
         report.add_note("".join(traceback.format_exception(error)))
         return report
+
+
+class DistributedTrainer(Trainer):
+    """Takes one rank's share of each batch, in step with the others."""
+
+    groups_batches = False  # the clock would group them differently on each rank
+
+    def __init__(self, weights: Weights, config: TrainConfig, state: TrainState, ranks: Ranks):
+        super().__init__(weights, config, state)
+        self.ranks, self.share = ranks, (ranks.rank, ranks.size)
+        options = {name: value for name, value in vars(config).items() if name != "threads"}
+        ranks.same(**self.architecture.arguments(), **options)
+
+    def load(self, samples: Samples, *arguments: Any, **options: Any) -> None:
+        self.ranks.same(**samples.by_name())
+        super().load(samples, *arguments, **options)
+
+    def steps_per_call(self) -> int:
+        return self.ranks.agree(super().steps_per_call())
+
+    def advance(self, steps: int) -> Totals:
+        """If any rank's weights were set from outside, all first take rank 0's."""
+        doing = f"taking steps {self.state.step + 1} to {self.state.step + steps}"
+        if any(self.ranks.meet(doing, self._was_edited())):
+            for store in self.workspace.stores:
+                self.ranks.comm.Bcast(store.edit())
+        return super().advance(steps)
+
+    def evaluate(self, samples: Samples) -> dict[str, float]:
+        rows = np.array_split(np.arange(len(samples)), self.ranks.size)[self.ranks.rank]
+        ours = super().evaluate(samples.subset(rows)) if len(rows) else {}
+        parts = self.ranks.meet("validating", (len(rows), ours))
+        return {
+            name: sum(count * means[name] for count, means in parts if count) / len(samples)
+            for name in parts[0][1]
+        }
+
+    def _compile(self, program: Program, capacity: int) -> None:
+        super()._compile(program, capacity)
+        self.workspace.exchange_by(self.ranks.add_up)
+        self._step_cycles = self.ranks.agree(self._step_cycles)
+        # Another processor might lay out the buffers that are summed otherwise.
+        sums = (task for task in self.workspace.plan.tasks if isinstance(task, Exchange))
+        layout = [[(buffer.name, buffer.size) for buffer in task.writes] for task in sums]
+        self.ranks.same(threads_and_kind_of_processor=layout)
+
+    def _call(self, steps: int, settings: Array) -> Outcome:
+        try:
+            return super()._call(steps, settings)
+        except BaseException as error:  # the others are in mid-step, where no meeting is
+            _abort(self.ranks.comm, error)
+            raise
 
 
 @contextmanager

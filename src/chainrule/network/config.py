@@ -1,4 +1,4 @@
-"""The choices that shape a training run."""
+"""The options that decide what a training step does."""
 
 from __future__ import annotations
 
@@ -27,25 +27,7 @@ class Augment:
 
 
 @dataclass(frozen=True)
-class EarlyStopping:
-    """Stop after ``patience`` epochs that better ``monitor`` by no more than ``min_delta``.
-
-    When ``fit`` returns, the weights of the best epoch are put back.
-    """
-
-    patience: int = 5
-    monitor: str = "val_loss"
-    min_delta: float = 0.0
-
-    def __post_init__(self) -> None:
-        whole("patience", self.patience)
-        if not isinstance(self.monitor, str):
-            raise TypeError(f"monitor must be a name such as 'val_loss', not {self.monitor!r}")
-        number("min_delta", self.min_delta, 0)
-
-
-@dataclass(frozen=True)
-class Recipe:
+class TrainConfig:
     """All that a step depends on, besides the network and the data. See ``Network.fit``."""
 
     optimizer: Optimizer = field(default_factory=Adam)

@@ -8,11 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-from ..compiler import Program, Workspace
-from ..equations.batch import COUNT, KEY
-from ..equations.evaluator import Floats
-from ..nn.optimizers import Settings
-from .randomness import step_keys
+from ..compiler import Workspace
 
 CALL_SECONDS = 0.08
 MAX_STEPS = 1 << 14  # in a call; their settings then stay in the cache
@@ -40,12 +36,6 @@ def calls(workspace: Workspace) -> Iterator[tuple[int, int]]:
         yield first, steps
         pace.took(steps, perf_counter() - began)
         first += steps
-
-
-def batch_settings(program: Program, seed: int, steps: Floats, counts: Floats | float) -> Settings:
-    """What ``equations.batch`` promises, at the given steps of a run."""
-    keys = step_keys(seed, steps) if KEY in program.settings else 0.0
-    return {COUNT.name: counts, KEY.name: keys}
 
 
 @contextmanager
