@@ -15,7 +15,7 @@ from harness.timing import duration, print_table, steps_for
 from harness.with_chainrule import build
 
 import chainrule as cr
-from chainrule.network.distributed import Ranks, world
+from chainrule.training.distributed import Ranks, world
 
 # For the projection: (seconds of latency, bytes a second).
 LINKS = {"1 Gb/s": (50e-6, 1e9 / 8), "10 Gb/s": (20e-6, 10e9 / 8), "100 Gb/s": (2e-6, 100e9 / 8)}

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from chainrule.compiler import allowed_cores
 from chainrule.compiler.peak import peak_flops
 from chainrule.compiler.target import target
+from chainrule.runtime.resources import allowed_cores
 
 from .timing import ALLOCATOR, in_process
 

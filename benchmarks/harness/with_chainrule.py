@@ -7,8 +7,8 @@ import numpy as np
 
 import chainrule as cr
 from chainrule.equations import backward, gradient_of
-from chainrule.network.reference import evaluate_batch
-from chainrule.network.samples import as_samples
+from chainrule.runtime.reference import evaluate_batch
+from chainrule.runtime.samples import as_samples
 
 from .timing import best_seconds, call_seconds, steps_for
 
@@ -56,7 +56,7 @@ def check(case):
     samples = as_samples(net.architecture, x, y)
     graph = net.architecture.graph(samples.objective, training=True)
     both = [*graph.equations, *backward(graph.equations, graph.metrics["loss"], graph.parameters)]
-    truth = evaluate_batch(graph, both, net.store, [samples.x, samples.y], net.next_seed)
+    truth = evaluate_batch(graph, both, net.weights, [samples.x, samples.y], net.weights.next_seed)
     loss, found = net.gradients(x, y)
     ours = np.concatenate([found[t.name].ravel() for t in graph.parameters])
     true = np.concatenate([truth[gradient_of(t).name].ravel() for t in graph.parameters])

@@ -27,16 +27,8 @@ from .equations import (
     where,
 )
 from .equations.ascii_spelling import spell_out_on
-from .network import (
-    Augment,
-    Checkpoint,
-    Diverged,
-    EarlyStopping,
-    History,
-    ModelFileError,
-    Network,
-    from_onnx,
-)
+from .io import ModelFileError
+from .network import Network, from_onnx
 from .nn.layer import Layer, Scope, ShapeError
 from .nn.layers import (
     GELU,
@@ -67,6 +59,11 @@ from .nn.layers import (
 from .nn.losses import Huber, Loss, PointwiseLoss
 from .nn.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
 from .nn.schedules import Cosine, OneCycle, Schedule, StepDecay, WarmUp
+from .training.checkpoint import Checkpoint
+from .training.config import Augment
+from .training.history import History
+from .training.stopping import EarlyStopping
+from .training.trainer import Diverged
 
 if TYPE_CHECKING:
     from .explain import Trace, check_gradients

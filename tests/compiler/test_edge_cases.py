@@ -130,6 +130,6 @@ def test_each_answer_is_its_own_array_whatever_the_number_of_samples():
 
 
 def test_a_batch_that_cannot_fit_in_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("chainrule.compiler.workspace.allowed_memory", lambda: 1e6)
+    monkeypatch.setattr("chainrule.runtime.workspace.allowed_memory", lambda: 1e6)
     with pytest.raises(MemoryError, match="smaller batch"):
         cr.Network([cr.Tanh()], 100_000).predict(np.zeros((64, 100_000), "u1"))

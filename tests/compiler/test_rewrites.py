@@ -10,8 +10,8 @@ from chainrule.compiler.rewrites import winograd
 from chainrule.compiler.rewrites.cropping import crop_unread
 from chainrule.compiler.rewrites.rectify_late import rectify_after_maximum
 from chainrule.equations import backward, gradient_of
-from chainrule.network.graph import Objective
-from chainrule.network.reference import evaluate_batch
+from chainrule.nn.graph import Objective
+from chainrule.runtime.reference import evaluate_batch
 
 
 def rewritten(rewrite, layers, shape):
@@ -23,7 +23,7 @@ def rewritten(rewrite, layers, shape):
 
     def values(forward):
         both = [*forward, *backward(forward, loss, graph.parameters)]
-        found = evaluate_batch(graph, both, net.store, data, 0)
+        found = evaluate_batch(graph, both, net.weights, data, 0)
         return {tensor.name: found[tensor.name] for tensor in wanted}
 
     after = rewrite(graph.equations, {graph.output, loss})

@@ -16,11 +16,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.programs import training_plan
 
 import chainrule as cr
-from chainrule.compiler import allowed_cores, crew, executable, resources
+from chainrule.compiler import executable
 from chainrule.compiler.emit import emit_module
 from chainrule.compiler.jit import MachineCode, assemble
 from chainrule.compiler.planning import statements
 from chainrule.compiler.target import target
+from chainrule.runtime import resources
+from chainrule.runtime import thread_pool as crew
+from chainrule.runtime.resources import allowed_cores
 
 pytestmark = pytest.mark.platform
 
@@ -38,7 +41,7 @@ def network(seed=0):
 def trained(seed=0, threads=2):
     net = network(seed)
     net.fit(X, Y, epochs=3, batch_size=48, threads=threads)
-    return net.store.flat
+    return net.weights.flat
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -206,14 +209,14 @@ def test_a_profile_times_every_task_and_leaves_the_weights_alone():
     net = cr.Network(
         [cr.Flatten(), cr.Dense(32), cr.ReLU(), cr.Dense(3), cr.Softmax()], X.shape[1:]
     )
-    before = net.store.flat.copy()
+    before = net.weights.flat.copy()
     profile = net.profile(X, Y, batch_size=32)
     assert all(entry.seconds > 0 for entry in profile.entries if entry.flops)
     flops = {entry.name.split(",")[0]: entry.flops for entry in profile.entries}
     assert flops["∂L/∂W1"] == 2 * 32 * 200 * 32
     assert sum(entry.flops for entry in profile.entries) == 2 * 32 * (2 * 200 * 32 + 3 * 32 * 3)
     assert "∂L/∂W1" in repr(profile)
-    assert_array_equal(net.store.flat, before)
+    assert_array_equal(net.weights.flat, before)
 
 
 def test_a_profile_gives_each_task_the_ticks_that_were_counted_around_it(monkeypatch):

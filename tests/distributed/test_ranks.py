@@ -11,7 +11,7 @@ import pytest
 from support import on_ranks
 from support.on_ranks import finish, launch, saved_network
 
-from chainrule.network.distributed import world
+from chainrule.training.distributed import world
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="mpich has no Windows wheel")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import chainrule as cr
-from chainrule.network.inference import Inference
+from chainrule.runtime.inference import Inference
 
 
 @dataclass(frozen=True)

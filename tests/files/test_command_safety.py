@@ -41,7 +41,7 @@ def test_a_finished_model_stays_until_the_next_one_is_finished(command, made, mo
     assert os.listdir() == ["good.safetensors"]
     command(*train, "whole.safetensors")
     resumed, whole = (cr.load(f"{name}.safetensors").network for name in ("good", "whole"))
-    np.testing.assert_array_equal(resumed.store.flat, whole.store.flat)
+    np.testing.assert_array_equal(resumed.weights.flat, whole.weights.flat)
 
 
 def test_resume_takes_the_model_of_its_own_data(command):

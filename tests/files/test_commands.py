@@ -36,7 +36,7 @@ def test_the_printed_defaults_give_the_same_model(command, made):
     lines = [line for line in command.err.splitlines() if line.startswith(("Network", "Training"))]
     flags = shlex.split(" ".join(line.partition(": ")[2].rpartition(" (")[0] for line in lines))
     command("train", made / "orchard.csv", *KIND, *flags)
-    first, second = (cr.load(f"orchard{n}.safetensors").network.store.flat for n in ("", "-2"))
+    first, second = (cr.load(f"orchard{n}.safetensors").network.weights.flat for n in ("", "-2"))
     np.testing.assert_array_equal(first, second)
 
 
@@ -216,7 +216,7 @@ def test_a_stopped_run_is_saved_and_resumes_to_the_same_weights(command, made, s
     for _ in range(2):  # the second finds it finished
         command("train", made / "stripes", "--resume")
         resumed = cr.load("stripes.safetensors")
-        np.testing.assert_array_equal(resumed.network.store.flat, whole.network.store.flat)
+        np.testing.assert_array_equal(resumed.network.weights.flat, whole.network.weights.flat)
     assert os.listdir() == ["stripes.safetensors"] and resumed.record == whole.record
 
 

@@ -9,10 +9,10 @@ from sklearn import metrics
 from support.own_files import HEADER, orchard, prepared, write_csv
 
 import chainrule as cr
+from chainrule import io
 from chainrule.data import DataError
 from chainrule.model.reliance import by_shuffling
 from chainrule.model.scores import accuracy_interval
-from chainrule.network import files
 
 NEW = pd.DataFrame(orchard(60, seed=1), columns=HEADER)
 
@@ -91,7 +91,7 @@ def test_test_data_plays_no_part_in_the_weights(made):
         cr.train(made / "orchard.csv", "yield", ignore="kind", test=test, epochs=5)
         for test in (NEW, NEW.assign(height=-NEW.height))
     )
-    np.testing.assert_array_equal(first.network.store.flat, second.network.store.flat)
+    np.testing.assert_array_equal(first.network.weights.flat, second.network.weights.flat)
     assert first.scores["r2"] > second.scores["r2"] and first.scores["samples"] == 60
 
 
@@ -161,6 +161,6 @@ def test_a_model_of_the_first_release_still_opens():
 def test_a_damaged_encoding_is_refused(kinds, spoil):
     extra = kinds.extra()
     spoil(extra["model"])
-    files.save(files.ModelFile(kinds.network.weights, extra), "bad.safetensors")
+    io.save(io.ModelFile(kinds.network.weights, extra), "bad.safetensors")
     with pytest.raises(cr.ModelFileError, match=r"bad\.safetensors is damaged"):
         cr.load("bad.safetensors")

@@ -15,10 +15,10 @@ from support import truth
 from support.networks import unsettle
 
 import chainrule as cr
-from chainrule.network import reference
-from chainrule.network.randomness import step_keys
 from chainrule.nn import layers as built_in
 from chainrule.nn.losses import LOSSES
+from chainrule.runtime import reference
+from chainrule.runtime.randomness import step_keys
 
 SAMPLES = 11  # a batch of 8, and a short one of 3
 FLAT, SIGNAL, IMAGE = (5,), (7, 2), (5, 6, 2)

@@ -9,7 +9,7 @@ import pytest
 from support.small import assert_same_state, linear, linear_data
 
 import chainrule as cr
-from chainrule.network.files import disk
+from chainrule.io import disk
 
 pytestmark = pytest.mark.platform
 

@@ -12,7 +12,9 @@ from support.model_files import assemble, parts
 from support.small import assert_same_state, blobs, classifier, linear, linear_data
 
 import chainrule as cr
-from chainrule.network import files, loop, pacing
+from chainrule import io
+from chainrule.runtime import pacing
+from chainrule.training import loop
 
 BATCHES = [(X[a:b], Y[a:b]) for a, b in [(0, 9), (9, 41), (41, 73), (73, 105), (105, 114)]]
 FEEDS = {
@@ -101,7 +103,7 @@ def test_a_drawn_seed_and_extra_data_come_back_from_the_checkpoint(path):
     train(resumed := network(None), checkpoint=path, resume=True)
     train(expected := network(first.seed))
     assert_same_state(resumed, expected)
-    assert files.load(path).extra == {"note": "mine"}
+    assert io.load(path).extra == {"note": "mine"}
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from support.model_files import assemble, damage, own_layers, parts, places
 from support.small import assert_same_state, blobs, classifier, linear, state
 
 import chainrule as cr
-from chainrule.network import files
+from chainrule import io
 from chainrule.nn import layers as built_in
 
 pytestmark = pytest.mark.platform
@@ -275,8 +275,8 @@ def test_saving_goes_through_a_link_and_keeps_a_private_file_private(path):
 
 
 def test_checking_a_place_changes_nothing(path):
-    files.check_writable(path)
+    io.check_writable(path)
     assert not os.listdir(path.parent)
     path.write_text("mine")
-    files.check_writable(path)
+    io.check_writable(path)
     assert path.read_text() == "mine"

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import chainrule as cr
-from chainrule.compiler import allowed_cores
-from chainrule.network.distributed import world
+from chainrule.runtime.resources import allowed_cores
+from chainrule.training.distributed import world
 
 from .networks import random_case
 

@@ -3,12 +3,15 @@
 import numpy as np
 
 import chainrule as cr
-from chainrule.compiler import Program, Source, Store, Workspace, compile_program, economise
+from chainrule.compiler import Program, Source, economise
 from chainrule.compiler.planning import make_plan
 from chainrule.compiler.target import target
-from chainrule.network import programs
-from chainrule.network.graph import Objective
-from chainrule.network.samples import as_samples
+from chainrule.nn.graph import Objective
+from chainrule.runtime import programs
+from chainrule.runtime.cache import compile_program
+from chainrule.runtime.samples import as_samples
+from chainrule.runtime.store import Store
+from chainrule.runtime.workspace import Workspace
 
 
 def training_plan(net, x, y, batch, threads=1, processor=None):

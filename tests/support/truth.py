@@ -6,8 +6,8 @@ import numpy as np
 
 import chainrule as cr
 from chainrule.equations import backward, gradient_of, needed_for
-from chainrule.network.reference import evaluate_batch
-from chainrule.network.samples import as_inputs, as_samples
+from chainrule.runtime.reference import evaluate_batch
+from chainrule.runtime.samples import as_inputs, as_samples
 
 TOLERANCE = {"float32": 1e-5, "float64": 1e-12}
 EACH_TENSOR = {"float32": 3e-3, "float64": 1e-10}  # a small gradient is what is left of large terms
@@ -18,7 +18,9 @@ def evaluated_gradients(net, x, y):
     graph = net.architecture.graph(samples.objective, training=True)
     loss = graph.metrics["loss"]
     equations = [*graph.equations, *backward(graph.equations, loss, graph.parameters)]
-    values = evaluate_batch(graph, equations, net.store, [samples.x, samples.y], net.next_seed)
+    values = evaluate_batch(
+        graph, equations, net.weights, [samples.x, samples.y], net.weights.next_seed
+    )
     return float(values[loss.name]), {t.name: values[gradient_of(t).name] for t in graph.parameters}
 
 
@@ -26,7 +28,7 @@ def evaluated_loss(net, x, y, training=True):
     samples = as_samples(net.architecture, x, y)
     graph = net.architecture.graph(samples.objective, training)
     values = evaluate_batch(
-        graph, graph.equations, net.store, [samples.x, samples.y], net.next_seed
+        graph, graph.equations, net.weights, [samples.x, samples.y], net.weights.next_seed
     )
     return float(values[graph.metrics["loss"].name])
 
@@ -35,7 +37,7 @@ def evaluated_output(net, x):
     graph = net.architecture.forward
     equations = needed_for([graph.output], graph.equations)
     x = as_inputs(net.architecture, x)
-    return evaluate_batch(graph, equations, net.store, [x], 0)[graph.output.name]
+    return evaluate_batch(graph, equations, net.weights, [x], 0)[graph.output.name]
 
 
 def slope_along(net, x, y, name, direction, step=1e-6):

@@ -5,7 +5,7 @@ import pytest
 from support.small import assert_same_state, blobs, classifier, linear, linear_data, state
 
 import chainrule as cr
-from chainrule.network.splits import split_rows
+from chainrule.training.splits import split_rows
 
 STILL = cr.SGD(0.0)
 

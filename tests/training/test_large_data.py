@@ -69,7 +69,7 @@ def test_how_far_batches_are_read_ahead_does_not_change_the_result(monkeypatch):
     layers = [cr.Dense(5), cr.BatchNorm(), cr.Dropout(0.3), cr.Dense(3), cr.Softmax()]
     ahead, one_by_one = cr.Network(layers, 4), cr.Network(layers, 4)
     ahead.fit(Reader(*blobs(201)), epochs=2)
-    monkeypatch.setattr("chainrule.network.loaders.AHEAD_SECONDS", 0)
+    monkeypatch.setattr("chainrule.training.loaders.AHEAD_SECONDS", 0)
     one_by_one.fit(Reader(*blobs(201)), epochs=2)
     assert_same_state(ahead, one_by_one)
 
@@ -107,7 +107,7 @@ def test_nothing_waits_for_the_garbage_collector():
     try:
         net.fit(x, y, validation=(x, y))
         net.predict(x)
-        data, weights = weakref.ref(x), weakref.ref(net.store)
+        data, weights = weakref.ref(x), weakref.ref(net.weights)
         del x
         assert data() is None
         del net

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..network import Diverged
+from ..training.trainer import Diverged
 from .arguments import parser
 from .printing import tell, write_utf8
 

@@ -9,11 +9,11 @@ from contextlib import contextmanager, nullcontext
 import numpy as np
 
 from ..data.reading import suggestion
+from ..io import atomic_write
 from ..model import Model
 from ..model.leaks import leak_warning
 from ..model.scores import verdict
 from ..network import Network
-from ..network.files import atomic_write
 from ..nn.checks import whole
 from ..nn.layers import Softmax
 from .opening import model_and_data, open_model

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from ..network.files import check_writable
+from ..io import check_writable
 
 
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:

@@ -17,7 +17,7 @@ from ..model.model import is_onnx
 from ..model.saving import Stopped
 from ..model.training import Job, Result, as_choices
 from ..network import world
-from ..network.distributed import Ranks
+from ..training.distributed import Ranks
 from .paths import check_outputs, earlier_names, new_name, stem_of
 from .printing import command_line, show, show_json, tell
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from ..data import Images
+from ..io import atomic_write
 from ..model import Model
 from ..model.findings import findings, not_scored
 from ..model.model import is_onnx, scores_of
@@ -12,7 +13,6 @@ from ..model.predictions import csv_pieces
 from ..model.preparing import Part, tell_notes
 from ..model.scores import decision_rule
 from ..model.targets import Classes
-from ..network.files import atomic_write
 from .opening import model_and_data, open_model
 from .paths import check_outputs
 from .printing import show, show_bytes, show_json, tell

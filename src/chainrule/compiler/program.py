@@ -9,7 +9,16 @@ import numpy as np
 from ..equations import Equation, Tensor
 from ..equations.batch import FRACTION, SLOT
 from .caching import cached_property
-from .sources import Source
+
+
+@dataclass(frozen=True)
+class Source:
+    """A batched tensor whose samples are gathered from the rows of an array."""
+
+    tensor: Tensor
+    dtype: str  # of the array; it is converted as it is read
+    strided: bool = False  # a row is not contiguous; such a tensor has at most three axes
+    augmented: bool = False  # flipped and shifted at random as it is read
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,9 +15,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..compiler import allowed_cores
+from ..arrays import Array
+from ..runtime.resources import allowed_cores
 from .bad_samples import pass_over
-from .reading import Array, DataError, Reading, counted, listed, visible
+from .reading import DataError, Reading, counted, listed, visible
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",

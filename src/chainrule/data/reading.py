@@ -7,11 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeAlias
-
-from numpy.typing import NDArray
-
-Array: TypeAlias = NDArray[Any]
 
 LARGE, MOST_PACKED = 1 << 28, 100  # past LARGE bytes, a file may unpack to so many times its size
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..compiler import Store
 from ..equations import Sheet, Tensor, backward, gradient_of, needed_for, total
 from ..equations.evaluator import Floats
-from ..network.architecture import Architecture
-from ..network.graph import Graph
-from ..network.reference import evaluate_batch
+from ..nn.architecture import Architecture
+from ..nn.graph import Graph
 from ..nn.heads import predicts
+from ..runtime.reference import evaluate_batch
+from ..runtime.store import Store
 
 FEWEST_POINTS, MOST_POINTS = 16, 256  # on the way from zero; a small network gets the most
 ELEMENTS_AT_ONCE = 1 << 21

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
 from ..equations.evaluator import Floats
-from ..network import BaseNetwork
-from ..network.reference import evaluate_batch
-from ..network.samples import as_inputs, as_numbers, as_samples
-from ..network.summary import table
+from ..network import Network
+from ..nn.summary import table
+from ..runtime.reference import evaluate_batch
+from ..runtime.samples import as_inputs, as_numbers, as_samples
 from .branches import with_fixed_choices
 from .stages import Stage, stages_of
 from .trace import as_batch
@@ -91,7 +91,7 @@ class GradientCheck:
 
 
 def check_gradients(
-    net: BaseNetwork,
+    net: Network,
     x: ArrayLike | None = None,
     y: ArrayLike | None = None,
     *,
@@ -104,7 +104,7 @@ def check_gradients(
 
     ``gradients`` are your own, by name, for this ``x`` and ``y``: they are checked instead.
     """
-    if not isinstance(net, BaseNetwork):
+    if not isinstance(net, Network):
         raise TypeError(f"the check needs a Network, not {type(net).__name__}")
     if (x is None and y is not None) or (gradients is not None and y is None):
         raise ValueError("pass both x and y")
@@ -112,8 +112,8 @@ def check_gradients(
     x = rng.normal(size=(SAMPLES, *net.input_shape)) if x is None else x
     y = _random_targets(net, len(as_inputs(net.architecture, x)), rng) if y is None else y
     samples = as_samples(net.architecture, *as_batch(net, x, y))
-    exact = BaseNetwork(net.layers, net.input_shape, net.loss, seed=net.seed, dtype="float64")
-    exact.weights.edit()[...], exact.weights.steps_trained = net.store.flat, net.steps_trained
+    exact = Network(net.layers, net.input_shape, net.loss, seed=net.seed, dtype="float64")
+    exact.weights.edit()[...], exact.weights.steps_trained = net.weights.flat, net.steps_trained
     point = _Point(exact, np.array(samples.x, np.float64), samples.y)
     if not np.isfinite(point.loss):
         raise ValueError(
@@ -130,7 +130,7 @@ def check_gradients(
 class _Point:
     """A network and a batch, evaluated."""
 
-    def __init__(self, net: BaseNetwork, x: Floats, y: ArrayLike) -> None:
+    def __init__(self, net: Network, x: Floats, y: ArrayLike) -> None:
         self.net, self.x, self.y = net, x, y
         samples = as_samples(net.architecture, x, y)
         self.graph = graph = net.architecture.graph(samples.objective, training=True)
@@ -138,7 +138,7 @@ class _Point:
         self.forward = needed_for([self.result], graph.equations)
         by = [graph.input, *graph.parameters]
         both = self.forward + backward(self.forward, self.result, by, "L")
-        found = evaluate_batch(graph, both, net.store, [x, samples.y], net.next_seed)
+        found = evaluate_batch(graph, both, net.weights, [x, samples.y], net.weights.next_seed)
         self.values = {name: array.copy() for name, array in found.items()}
         self.loss = float(found[self.result.name])
         tensors = [graph.input, *(equation.target for equation in self.forward)]
@@ -223,7 +223,7 @@ def _spread(array: Floats) -> float:
     return float(np.std(array)) if np.ptp(array) else float(np.abs(array).max()) or 1.0
 
 
-def _random_targets(net: BaseNetwork, count: int, rng: np.random.Generator) -> ArrayLike:
+def _random_targets(net: Network, count: int, rng: np.random.Generator) -> ArrayLike:
     if net.loss.targets == "classes":
         return rng.integers(net.output_shape[-1], size=(count, *net.output_shape[:-1]))
     shape = (count, *net.output_shape)

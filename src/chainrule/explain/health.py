@@ -10,7 +10,7 @@ import numpy as np
 from ..equations import Tensor, derivative, evaluate
 from ..equations.evaluator import Floats
 from ..equations.expressions import reads
-from ..network.summary import table
+from ..nn.summary import table
 from .stages import Stage
 
 FLAT = 0.01  # a slope below this counts as saturated

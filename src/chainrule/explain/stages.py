@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..equations import Equation, Tensor
-from ..network.graph import Graph
+from ..nn.graph import Graph
 from ..nn.layer import describe
 
 

@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
 from ..equations.evaluator import Floats
-from ..network import BaseNetwork
-from ..network.files import atomic_write
-from ..network.files.disk import FilePath
-from ..network.reference import evaluate_batch
-from ..network.samples import as_numbers, as_samples
-from ..network.summary import table
+from ..io import atomic_write
+from ..io.disk import FilePath
+from ..network import Network
 from ..nn.checks import flag, positive
 from ..nn.optimizers import SGD, Update
+from ..nn.summary import table
+from ..runtime.reference import evaluate_batch
+from ..runtime.samples import as_numbers, as_samples
 from .attribution import Attribution, attribute
 from .health import Health, health
 from .ledger import Ledger
@@ -66,7 +66,7 @@ class Trace:
 
     def __init__(
         self,
-        net: BaseNetwork,
+        net: Network,
         x: ArrayLike,
         y: ArrayLike,
         *,
@@ -76,7 +76,7 @@ class Trace:
         features: Sequence[object] | None = None,
         title: str | None = None,
     ) -> None:
-        if not isinstance(net, BaseNetwork):
+        if not isinstance(net, Network):
             raise TypeError(f"a trace needs a Network, not {type(net).__name__}")
         flag("training", training)
         if lr is not None:
@@ -96,7 +96,9 @@ class Trace:
         self.backward = backward(self.forward, loss, [graph.input, *graph.parameters], "L")
         data = [np.array(samples.x, np.float64), np.array(samples.y, np.float64)]
         equations = self.forward + self.backward
-        self.everything = found = evaluate_batch(graph, equations, self.store, data, net.next_seed)
+        self.everything = found = evaluate_batch(
+            graph, equations, self.store, data, net.weights.next_seed
+        )
         kept = [*graph.given, *graph.stored, *(equation.target for equation in self.forward)]
         self.values = Arrays("value", {t.name: found[t.name] for t in kept})
         gradients = {t.name: found.get(gradient_of(t).name) for t in kept}
@@ -209,7 +211,7 @@ class Trace:
         return f"Trace of {count}, loss {self.loss:.6g}\n{table(rows, left=2)}"
 
 
-def as_batch(net: BaseNetwork, x: ArrayLike, y: ArrayLike | None) -> tuple[ArrayLike, ArrayLike]:
+def as_batch(net: Network, x: ArrayLike, y: ArrayLike | None) -> tuple[ArrayLike, ArrayLike]:
     """One sample, given without the samples' axis, becomes a batch of one."""
     inputs, targets, shape = as_numbers("x", x), as_numbers("y", y), net.input_shape
     if inputs.shape != shape and (len(shape) == 1 or (*inputs.shape, 1) != shape):

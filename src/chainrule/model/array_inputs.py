@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Arrays, DataError, Images, Source, Table
-from ..data.reading import Array
 from .columns import standardised
 
 SMALLEST_IMAGE = 8  # pixels a side; a narrower array is a signal with channels

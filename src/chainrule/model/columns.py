@@ -14,7 +14,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..data.reading import Array, counted, listed
+from ..arrays import Array
+from ..data.reading import counted, listed
 from ..data.tables import (
     Levels,
     Spelling,

@@ -7,7 +7,8 @@ from hashlib import shake_128
 
 import numpy as np
 
-from ..data.reading import Array, counted
+from ..arrays import Array
+from ..data.reading import counted
 from ..data.tables.guessing import FEW
 from .columns import Category
 from .inputs import Inputs, TableInputs

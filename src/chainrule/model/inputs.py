@@ -8,8 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import DataError, Source, Table
-from ..data.reading import Array, counted, listed, suggestion
+from ..data.reading import counted, listed, suggestion
 from .array_inputs import ArrayInputs
 from .columns import Column, Date, Number
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from .columns import Category, Date
 from .copies import row_keys
 from .inputs import Inputs, TableInputs

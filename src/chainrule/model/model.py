@@ -14,18 +14,20 @@ from typing import Any
 import numpy as np
 from msgspec import convert
 
+from .. import io
+from ..arrays import Array
 from ..data import Data, Reading, Source, Table, read
-from ..data.reading import Array
 from ..data.sources import bad_rows
-from ..network import History, Network, files, from_onnx
-from ..network.files.disk import FilePath
-from ..network.files.model_file import blamed_on
-from ..network.files.plain import JSON, to_text
-from ..network.fingerprint import fingerprint
-from ..network.summary import Text
+from ..io.disk import FilePath
+from ..io.model_file import blamed_on
+from ..io.plain import JSON, to_text
+from ..network import Network, from_onnx
 from ..nn.layer import Layer
 from ..nn.layers import Dense, ReLU
 from ..nn.losses import CrossEntropy
+from ..nn.summary import Text
+from ..training.fingerprint import fingerprint
+from ..training.history import History
 from .inputs import Inputs
 from .preparing import Part, encode
 from .record import Curve, Record
@@ -60,7 +62,7 @@ class Model:
             self._scored = self._weights()
 
     def _weights(self) -> str:
-        return fingerprint(list(self.network.store.arrays.values()))
+        return fingerprint(list(self.network.weights.arrays.values()))
 
     def set_scores(self, scores: Mapping[str, float]) -> None:
         """They hold for as long as the weights stay as they are now."""
@@ -179,7 +181,7 @@ class Model:
 
     def save(self, path: FilePath) -> None:
         """One safetensors file, for ``chainrule.load``."""
-        files.save(files.ModelFile(self.network.weights, self.extra()), path)
+        io.save(io.ModelFile(self.network.weights, self.extra()), path)
 
     def to_onnx(self, path: FilePath) -> None:
         """The file takes what ``encode`` gives, and answers in the target's own units."""
@@ -249,7 +251,7 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
         with blamed_on(path):
             extra = dict(json.loads(text))
     else:
-        saved = files.load(path)
+        saved = io.load(path)
         network, extra = Network.of(saved.weights), saved.extra
     if "model" not in extra:
         return network

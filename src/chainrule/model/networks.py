@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..data.reading import suggestion
 from ..network import Network
-from ..network.architecture import Architecture
+from ..nn.architecture import Architecture
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Rescale, Sigmoid, Softmax
 from .array_inputs import ArrayInputs, some_rows

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ..network import Augment, Network
+from ..network import Network
 from ..nn.layers import BatchNorm, Residual
 from ..nn.layers.convolution import Convolution
 from ..nn.optimizers import AdamW
 from ..nn.schedules import OneCycle, Schedule
+from ..training.config import Augment
 from .choices import Choices
 from .positions import classes_are_positions
 from .preparing import Prepared
@@ -55,7 +56,7 @@ class Plan:
 
 def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -> Plan:
     samples = len(data.train.rows)
-    parameters = network.store.flat.size
+    parameters = network.weights.flat.size
     spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
     if spatial:
         steadied = any(isinstance(layer, BatchNorm | Residual) for layer in network.layers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 
 MOST_IMAGES = 500
 MOST_PIXELS = 1 << 22

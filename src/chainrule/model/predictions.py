@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from .targets import Classes, Target
 
 _CELLS_AT_ONCE = 1 << 16

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Arrays, Data, DataError, Images, Source, Table, read, read_parts
-from ..data.reading import Array, counted, listed
+from ..data.reading import counted, listed
 from ..data.sources import bad_rows
 from ..data.tables import match_levels, spelling_groups
 from .array_inputs import ArrayInputs

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..network import History
+from ..training.history import History
 from .seen import Seen
 
 

@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler import allowed_cores
-from ..data.reading import Array
-from ..network import Diverged, History, Network
+from ..arrays import Array
+from ..network import Network
+from ..runtime.resources import allowed_cores
+from ..training.history import History
+from ..training.trainer import Diverged
 from .plan import Plan
 from .preparing import Prepared
 from .scores import Outcome

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from .inputs import TableInputs
 from .model import Model
 from .scores import Outcome
@@ -36,7 +36,7 @@ def by_shuffling(model: Model, outcome: Outcome) -> dict[str, float]:
     """
     power = 1 if isinstance(model.target, Classes) else 0.5
     parts, rng = parts_of(model), np.random.default_rng(0)
-    count = int(np.clip(WORK / len(parts) / model.network.store.flat.size, 16, 2000))
+    count = int(np.clip(WORK / len(parts) / model.network.weights.flat.size, 16, 2000))
     chosen = np.resize(rng.permutation(len(outcome.rows)), count)  # few samples are used again
     x, truth, rises = outcome.x[outcome.rows[chosen]], outcome.truth[chosen], {}
     for name, block in parts.items():

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from .targets import Classes, Quantities, Target
 
 _TINY = float(np.finfo(np.float32).tiny)

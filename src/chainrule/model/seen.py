@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.reading import Array
-from ..network.fingerprint import fingerprint
+from ..arrays import Array
+from ..training.fingerprint import fingerprint
 from .copies import row_keys
 
 MOST_BITS = 1 << 23

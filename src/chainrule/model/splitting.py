@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..data.reading import Array
-from ..network.splits import split_rows
+from ..arrays import Array
+from ..training.splits import split_rows
 
 
 @dataclass(frozen=True)

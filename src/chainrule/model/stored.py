@@ -9,7 +9,7 @@ from reprlib import repr as brief
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from ..network.files.plain import JSON
+from ..io.plain import JSON
 
 _hints = cache(get_type_hints)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from ..data.tables import Levels, Table, spelling_groups
 from ..data.tables.guessing import FEW, kind_and_unit, learn_dates, learn_levels, learn_numbers
 from ..data.tables.spellings import readings

@@ -9,8 +9,9 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Arrays, DataError, Images, Source, Table
-from ..data.reading import Array, counted, listed
+from ..data.reading import counted, listed
 from ..data.tables import Levels, Spelling, match_levels, missing_beside, spelling_groups
 from ..data.tables.guessing import FEW, kind_and_unit, learn_levels, learn_numbers
 from ..data.tables.spellings import PLAIN

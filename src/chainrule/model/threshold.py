@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..data.reading import Array
+from ..arrays import Array
 from .scores import DOMINANT
 from .targets import Classes
 

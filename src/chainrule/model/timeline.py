@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import DataError, Source, Table
-from ..data.reading import Array
 from ..data.tables.guessing import kind_and_unit
 from .choices import Choices
 from .columns import Date, Number

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Arrays, DataError, Images, Source, Table
-from ..data.reading import Array
 from ..explain import Trace
 from ..explain.legend import Cell, Legend
 from ..nn.layers import Softmax

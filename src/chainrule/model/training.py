@@ -12,15 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Array
 from ..data import Data, Reading
-from ..data.reading import Array
-from ..network import Checkpoint, EarlyStopping, History, Network
-from ..network.distributed import Ranks
-from ..network.files import check_writable
-from ..network.files.disk import FilePath
-from ..network.fingerprint import fingerprint
+from ..io import check_writable
+from ..io.disk import FilePath
+from ..network import Network
 from ..network.profile import Profile
 from ..nn.optimizers import AdamW
+from ..training.checkpoint import Checkpoint
+from ..training.distributed import Ranks
+from ..training.fingerprint import fingerprint
+from ..training.history import History
+from ..training.stopping import EarlyStopping
 from .choices import Choices
 from .leaks import leak_warning
 from .model import Model, scores_of

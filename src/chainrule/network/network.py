@@ -10,30 +10,31 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..compiler import Array
+from .. import io
+from ..arrays import Array
 from ..equations import Shape
+from ..io.disk import FilePath
+from ..nn.architecture import Architecture
 from ..nn.checks import whole
+from ..nn.graph import Graph, Objective
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
-from . import files, options
-from .architecture import Architecture
-from .checkpoint import Checkpoint
-from .config import Augment, TrainConfig, check_threads
-from .distributed import Ranks
-from .files.disk import FilePath
-from .fit import fit, start
-from .graph import Graph, Objective
-from .history import History
-from .inference import Inference
-from .loaders import Batches
-from .loop import Callback
+from ..nn.summary import Text, equation_sheet, summary
+from ..runtime.inference import Inference
+from ..runtime.samples import as_samples
+from ..runtime.weights import Weights
+from ..training.checkpoint import Checkpoint
+from ..training.config import Augment, TrainConfig, check_threads
+from ..training.distributed import Ranks
+from ..training.fit import fit, start
+from ..training.history import History
+from ..training.loaders import Batches
+from ..training.loop import Callback
+from ..training.stopping import EarlyStopping
+from . import options
 from .parameters import Parameters
 from .profile import Profile, profile
-from .samples import as_samples
-from .stopping import EarlyStopping
-from .summary import Text, equation_sheet, summary
-from .weights import Weights
 
 if TYPE_CHECKING:
     from ..explain import Trace
@@ -81,14 +82,6 @@ class Network:
         self.architecture = self.weights.architecture
         self._inference = Inference(self.architecture, self.weights)
         self._training = threading.RLock()  # threads that call fit take turns
-
-    @property
-    def store(self) -> Weights:  # TEMPORARY
-        return self.weights
-
-    @property
-    def next_seed(self) -> int:  # TEMPORARY
-        return self.weights.next_seed
 
     @property
     def seed(self) -> int:
@@ -289,7 +282,7 @@ class Network:
 
     def save(self, path: FilePath) -> None:
         """Write the architecture and weights to one safetensors file, for ``chainrule.load``."""
-        files.save(files.ModelFile(self.weights), path)
+        io.save(io.ModelFile(self.weights), path)
 
     def summary(self) -> Text:
         """A table of each layer's output shape, parameters and multiply-adds for one sample."""

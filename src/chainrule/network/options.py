@@ -11,18 +11,18 @@ from typing import Any, Literal, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiler import Array
+from ..arrays import Array
 from ..equations import Tensor
+from ..io.disk import FilePath
+from ..nn.architecture import Architecture
 from ..nn.checks import flag, number, whole
+from ..nn.graph import Objective
 from ..nn.layers import BatchNorm, Conv1D
-from .architecture import Architecture
-from .checkpoint import Checkpoint
-from .config import TrainConfig
-from .files.disk import FilePath
-from .graph import Objective
-from .samples import Samples, as_numbers, as_samples
-from .splits import split_rows
-from .stopping import EarlyStopping
+from ..runtime.samples import Samples, as_numbers, as_samples
+from ..training.checkpoint import Checkpoint
+from ..training.config import TrainConfig
+from ..training.splits import split_rows
+from ..training.stopping import EarlyStopping
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[int, float] | ArrayLike
 Validation: TypeAlias = float | tuple[Any, ...]

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiler import Array, Store
+from ..arrays import Array
 from ..equations import Tensor
-from .samples import as_numbers
+from ..runtime.samples import as_numbers
+from ..runtime.store import Store
 
 
 class Parameters(Mapping[str, Array]):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from ..compiler.peak import peak_flops
-from .config import TrainConfig
-from .samples import Samples
-from .summary import table
-from .trainer import Trainer
-from .weights import Weights
+from ..nn.summary import table
+from ..runtime.samples import Samples
+from ..runtime.weights import Weights
+from ..training.config import TrainConfig
+from ..training.trainer import Trainer
 
 SECONDS = 0.5
 SHOWN = 0.005  # the least share of a step that gets a line of its own

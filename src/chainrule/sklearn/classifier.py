@@ -14,10 +14,10 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
-from ..compiler import Array
+from ..arrays import Array
 from ..network import Network
-from ..network.samples import Samples
 from ..nn.layers import Sigmoid, Softmax
+from ..runtime.samples import Samples
 from .estimator import Estimator, Given, Head
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..equations.evaluator import Floats
-from ..network.history import History
 from ..nn.schedules import Schedule
+from ..training.history import History
 
 LEAST_RATE = 1e-6  # at which an adaptive rate gives up
 TREND = 5  # epochs over which the loss's rate of fall is judged

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..compiler import Array
+from ..arrays import Array
 from ..equations.evaluator import Floats
-from ..network.config import TrainConfig
-from ..network.loaders import Loader
-from ..network.loop import Loop
-from ..network.samples import Samples
-from ..network.state import TrainState
-from ..network.trainer import Diverged, Trainer
-from ..network.weights import Weights
 from ..nn.optimizers import Optimizer
 from ..nn.schedules import Schedule
+from ..runtime.samples import Samples
+from ..runtime.weights import Weights
+from ..training.config import TrainConfig
+from ..training.loaders import Loader
+from ..training.loop import Loop
+from ..training.state import TrainState
+from ..training.trainer import Diverged, Trainer
 from .convergence import Convergence, Rates
 from .rows import capacity_for, is_dense
 from .sparse import SparseBatches, multiplied

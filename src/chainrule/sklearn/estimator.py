@@ -15,13 +15,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from ..compiler import MAX_THREADS, Array
+from ..arrays import Array
 from ..network import Network
-from ..network.graph import Objective
-from ..network.samples import Samples
+from ..nn.graph import Objective
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Optimizer
+from ..runtime.resources import MAX_THREADS
+from ..runtime.samples import Samples
 from . import lbfgs
 from .descent import Descent
 from .formulas import Momentum, PlainEpsilonAdam, cost_of

@@ -9,14 +9,15 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 
-from ..compiler import Array
+from ..arrays import Array
 from ..equations import gradient_of
 from ..equations.batch import COUNT, KEY
-from ..network import Network, programs
-from ..network.graph import Objective
-from ..network.inference import Runner
-from ..network.samples import Samples
-from ..network.weights import Weights
+from ..network import Network
+from ..nn.graph import Objective
+from ..runtime import programs
+from ..runtime.inference import Runner
+from ..runtime.samples import Samples
+from ..runtime.weights import Weights
 from .formulas import Penalised
 from .rows import capacity_for, total_weight
 from .sparse import dense_form

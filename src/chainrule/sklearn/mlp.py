@@ -14,12 +14,12 @@ from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from ..compiler import Array
+from ..arrays import Array
 from ..network import Network
-from ..network.architecture import Architecture
-from ..network.weights import Weights
+from ..nn.architecture import Architecture
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Dropout, ReLU, Sigmoid, Softmax, Tanh
+from ..runtime.weights import Weights
 from .classifier import Classifier
 from .estimator import Estimator, Head
 from .formulas import Exp

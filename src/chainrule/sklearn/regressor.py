@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.metaestimators import available_if
 
-from ..compiler import Array
+from ..arrays import Array
 from ..network import Network
 from ..nn.losses import Loss
 from .estimator import Estimator, Head

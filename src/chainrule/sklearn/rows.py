@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.store import round_up
-from ..network.architecture import Architecture
-from ..network.samples import Samples, as_inputs, check_finite
+from ..compiler.abi import round_up
+from ..nn.architecture import Architecture
 from ..nn.layers import Dense
+from ..runtime.samples import Samples, as_inputs, check_finite
 
 # A sparse matrix is made dense if that is both quicker and small.
 SPARSE_COST, ROW_COST = 10, 500  # of a stored value and of a row, in elements of a dense matrix

@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..compiler import Array
+from ..arrays import Array
 from ..equations import Expr, Tensor, total
 from ..equations.batch import COUNT
-from ..network import programs
-from ..network.architecture import Architecture
-from ..network.inference import Inference, Runner
-from ..network.programs import CACHED
-from ..network.samples import Samples
-from ..network.trainer import Clock, Trainer
-from ..network.weights import Weights
+from ..nn.architecture import Architecture
 from ..nn.layer import Layer, Scope
 from ..nn.layers import Dense
+from ..runtime import programs
+from ..runtime.inference import Inference, Runner
+from ..runtime.programs import CACHED
+from ..runtime.samples import Samples
+from ..runtime.weights import Weights
+from ..training.trainer import Clock, Trainer
 from .formulas import Penalised
 from .rows import is_dense
 

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..compiler import Array
-from ..network import programs
-from ..network.inference import WORTH_THREADS, Runner
-from ..network.samples import Samples
-from ..network.weights import Weights
+from ..arrays import Array
+from ..runtime import programs
+from ..runtime.inference import WORTH_THREADS, Runner
+from ..runtime.samples import Samples
+from ..runtime.weights import Weights
 from .formulas import Penalised
 from .rows import total_weight
 from .sparse import dense_form

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..arguments import Word
+from ..abi import Word
 from ..target import Family
 
 SPINS = 100  # a few microseconds; after that the core is offered to whoever is being waited for

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from ..arguments import Word
+from ..abi import Word
 from ..planning import Plan
 from ..planning.memory import LOCAL, SETTINGS, SHARED
 from ..planning.tasks import Clear, Deliver, Exchange, Gather, Nest, Stage, Task, Transpose

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arguments import SOURCE_WORDS, Word
+from ..abi import SOURCE_WORDS, Word
 from ..planning.tasks import Deliver, Gather
-from ..sources import Source
+from ..program import Source
 from .builder import Function, Int
 from .frame import Frame
 from .nest import in_tiles

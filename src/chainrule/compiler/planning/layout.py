@@ -13,7 +13,7 @@ from math import prod
 
 from ...equations import Expr, Index, Read, Tensor, Var
 from ...equations.expressions import rewrite
-from ..store import ALIGNMENT, offsets, round_up
+from ..abi import ALIGNMENT, offsets, round_up
 from .statements import Statement, copy
 from .strategy import Strategy
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from math import gcd, prod
 
 from ...equations import Index, Tensor, Var
-from ..store import round_up
+from ..abi import round_up
 from .fusion import Kernel
 from .tiling import Tiling
 

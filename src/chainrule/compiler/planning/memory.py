@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from ...equations import Tensor
+from ..abi import ALIGNMENT, offsets, round_up
 from ..program import Program
-from ..store import ALIGNMENT, offsets, round_up
 from .layout import Layout
 from .tasks import Stage
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...equations import Var
-from ..store import round_up
+from ..abi import round_up
 from ..target import Target
 from .statements import Statement
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from ...compiler import allowed_cores
+from ...runtime.resources import allowed_cores
 from ..reading import DataError, Reading, counted, listed, unpacking_limit
 from . import layout
 from .arff import arff_as_text

@@ -10,7 +10,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from ..reading import Array, listed
+from ...arrays import Array
+from ..reading import listed
 from . import units
 from .levels import Levels
 from .spellings import LOOKS_LIKE_DATE, MISSING, Spelling, decimal_mark, readings

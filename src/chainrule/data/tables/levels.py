@@ -9,7 +9,7 @@ from itertools import compress
 
 import numpy as np
 
-from ..reading import Array
+from ...arrays import Array
 from .spellings import MISSING, folded, tidy
 
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..reading import Array, DataError, Reading, counted, listed, suggestion
+from ...arrays import Array
+from ..reading import DataError, Reading, counted, listed, suggestion
 from . import dates, spellings, units
 from .levels import Levels
 from .spellings import (

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...network import BaseNetwork
+from ...network import Network
 from ...nn.layer import Layer
 from ...nn.losses import Loss
 from ..trace import Trace
@@ -32,7 +32,7 @@ def traced(
 ) -> Trace:
     """``x`` has the samples on axis 0. Weights are reshaped to fit; a missing ``y`` is 0."""
     x = np.asarray(x)
-    net = BaseNetwork(layers, x.shape[1:], loss, dtype="float64")
+    net = Network(layers, x.shape[1:], loss, dtype="float64")
     for name, values in weights.items():
         net.parameters[name] = np.reshape(values, net.parameters[name].shape)
     return Trace(net, x, np.zeros((len(x), *net.output_shape)) if y is None else y, **options)

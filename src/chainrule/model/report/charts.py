@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...data.reading import Array
+from ...arrays import Array
 from .markup import Markup, tag
 
 WIDTH, HEIGHT = 380, 250

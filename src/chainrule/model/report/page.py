@@ -5,8 +5,8 @@ from __future__ import annotations
 from importlib.resources import files
 from pathlib import Path
 
-from ...network.files import atomic_write
-from ...network.files.disk import FilePath
+from ...io import atomic_write
+from ...io.disk import FilePath
 from ..findings import not_scored
 from ..leaks import leak_warning
 from ..model import Model

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...data.reading import Array, listed
+from ...arrays import Array
+from ...data.reading import listed
 from ..array_inputs import ArrayInputs
 from ..findings import confusions
 from ..model import Model

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...compiler import Array
+from ...arrays import Array
 from ...equations import Expr, Read, Tensor, sigmoid
 from ...equations.evaluator import on_grid
 from ...equations.expressions import Apply, Const, reads, rewrite, walk

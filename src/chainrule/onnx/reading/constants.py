@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from ...compiler import Array
+from ...arrays import Array
 from .file import TYPES, type_name
 from .node import USES_BATCH, Batch, Node, Operator
 

@@ -11,9 +11,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, checker, helper, numpy_helper
 
-from ...compiler import Array
-from ...network.files import ModelFileError
-from ...network.files.disk import FilePath
+from ...arrays import Array
+from ...io import ModelFileError
+from ...io.disk import FilePath
 
 # The values that a file may make us handle, so that a small one cannot fill the memory.
 VALUES_FOR_ANY_FILE, VALUES_PER_BYTE = 1 << 24, 2

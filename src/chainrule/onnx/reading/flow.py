@@ -8,7 +8,7 @@ from math import prod
 
 import numpy as np
 
-from ...compiler import Array
+from ...arrays import Array
 from ...equations import Shape, Tensor
 from ...equations.limits import MAX_NESTING, MAX_VALUES
 from ...nn.layer import Layer, Scope

@@ -8,7 +8,7 @@ from reprlib import repr as brief
 import numpy as np
 from onnx import GraphProto, NodeProto, defs
 
-from ...compiler import Array
+from ...arrays import Array
 from . import constants, pointwise, rows, shapes, windows
 from .flow import Flow
 from .layer_norm import NORMALISE, as_layer_norm

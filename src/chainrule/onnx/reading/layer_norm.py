@@ -8,7 +8,7 @@ from typing import Any
 
 from onnx import NodeProto, helper
 
-from ...compiler import Array
+from ...arrays import Array
 
 NORMALISE = "layer normalisation"  # no operator of ONNX has such a name
 

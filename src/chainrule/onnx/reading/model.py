@@ -10,14 +10,14 @@ import numpy as np
 from onnx import ModelProto
 
 from ...equations import Shape
-from ...network.architecture import Architecture
-from ...network.files import ModelFileError
-from ...network.files.disk import FilePath
+from ...io import ModelFileError
+from ...io.disk import FilePath
 from ...network.parameters import Parameters
-from ...network.weights import Weights
+from ...nn.architecture import Architecture
 from ...nn.heads import ACTIVATIONS, missing_head
 from ...nn.layers import Rescale
 from ...nn.losses import LOSSES, Loss, as_loss
+from ...runtime.weights import Weights
 from ..layers import LogSoftmax
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, Label, classes_from
 from .assembly import assemble, each_step

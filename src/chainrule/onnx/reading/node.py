@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
-from ...compiler import Array
+from ...arrays import Array
 from .file import Tensors
 from .flow import Flow
 

@@ -9,7 +9,7 @@ from functools import reduce
 from operator import add, ge, gt, le, lt, mul, neg, sub, truediv
 
 from ... import equations as eq
-from ...compiler import Array
+from ...arrays import Array
 from ...equations import Expr, Read, Tensor, maximum, minimum, relu, where
 from ...equations.expressions import Const, rewrite
 from ...nn import layers as nn

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from ...compiler import Array
+from ...arrays import Array
 from ...nn import layers as nn
 from ..layers import LogSoftmax
 from .flow import Chain, Flow, ImportedLayer

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 from onnx import TensorProto
 
-from ...compiler import Array
+from ...arrays import Array
 from ...nn.layers import Dropout, Upsample2D
 from ..layers import Slice, ZeroPad
 from .constants import slices

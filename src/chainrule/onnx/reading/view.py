@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import NamedTuple
 
-from ...compiler import Array
+from ...arrays import Array
 from ...equations import Shape
 from ..layers import inverse
 

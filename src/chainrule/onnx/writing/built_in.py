@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ...compiler import Store
 from ...equations import Shape
 from ...nn import layers as nn
 from ...nn.checks import per_axis
@@ -16,6 +15,7 @@ from ...nn.layer import Layer, Placed
 from ...nn.layers.convolution import Convolution
 from ...nn.layers.pooling import AvgPool, Pooling
 from ...nn.layers.windows import Window
+from ...runtime.store import Store
 from ..layers import LogSoftmax
 from .builder import Builder, Value
 

@@ -14,7 +14,7 @@ from math import inf, prod
 import numpy as np
 from onnx import TensorProto
 
-from ...compiler import Array
+from ...arrays import Array
 from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, flat_index, is_plain
 from ...equations.evaluator import Floats, on_grid
 from ...equations.expressions import Apply, Const, Position, reads

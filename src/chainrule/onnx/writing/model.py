@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from onnx import ModelProto, TensorProto, checker, helper
 
 from ...equations import Equation, Shape, Tensor, evaluate
-from ...network import BaseNetwork
-from ...network.files.disk import FilePath, atomic_write
-from ...network.graph import Graph
+from ...io.disk import FilePath, atomic_write
+from ...network import Network
+from ...nn.graph import Graph
 from ...nn.layer import Placed, describe
 from ...nn.layers import Conv1D, Residual
 from ...nn.losses import LOSSES
@@ -23,7 +23,7 @@ INPUT, OUTPUT, BATCH = "input", "output", "batch"
 
 
 def export(
-    net: BaseNetwork,
+    net: Network,
     path: FilePath,
     classes: Iterable[object] | None = None,
     metadata: Mapping[str, str] | None = None,
@@ -43,8 +43,8 @@ def export(
     return model.doc_string
 
 
-def _model(net: BaseNetwork) -> ModelProto:
-    if 4 * net.store.flat.size > checker.MAXIMUM_PROTOBUF - (1 << 24):
+def _model(net: Network) -> ModelProto:
+    if 4 * net.weights.flat.size > checker.MAXIMUM_PROTOBUF - (1 << 24):
         raise ValueError("its weights do not fit in the 2 GB of an ONNX file")
     graph = _graph(net)
     given, made = (
@@ -62,13 +62,13 @@ def _model(net: BaseNetwork) -> ModelProto:
     )
 
 
-def _graph(net: BaseNetwork) -> Builder:
+def _graph(net: Network) -> Builder:
     forward, graph = net.architecture.forward, Builder()
     values = {forward.input: Value.of(INPUT, net.input_shape)}
     steps = _steps(forward)
     plain = [step for step in steps if isinstance(step, Equation)]
     read = {tensor.name for equation in plain for tensor in equation.inputs}
-    known = evaluate([], {name: a for name, a in net.store.arrays.items() if name in read})
+    known = evaluate([], {name: a for name, a in net.weights.arrays.items() if name in read})
     for step in steps:
         if isinstance(step, Equation):
             try:
@@ -85,7 +85,7 @@ def _graph(net: BaseNetwork) -> Builder:
             branches = _inputs(step)
             values[step.output] = write_sum(graph, values[branches[0]], values[branches[-1]])
         else:
-            values[step.output] = write_layer(graph, step, net.store, values[step.input])
+            values[step.output] = write_layer(graph, step, net.weights, values[step.input])
     if graph.last(values[forward.output]) == INPUT:
         graph.node("Identity", INPUT)
     graph.nodes[-1].output[0] = OUTPUT
@@ -111,7 +111,7 @@ def _tensor_text(name: str, shape: Shape) -> str:
     return f'"{name}", float32 of shape ({", ".join([BATCH, *map(str, shape)])})'
 
 
-def _axes_text(net: BaseNetwork) -> str:
+def _axes_text(net: Network) -> str:
     signal = any(isinstance(p.layer, Conv1D) for p in net.architecture.forward.placed)
     axes = {3: "height, width, channels", 2: "length, channels" * signal}.get(len(net.input_shape))
     return f" = ({BATCH}, {axes})" if axes else ""

@@ -1,0 +1,59 @@
+"""What a layer or a loss did in its scope, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..equations import Tensor
+from ..equations.encoding import equation_data
+from ..nn.architecture import Architecture
+from ..nn.events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from ..nn.layer import Layer, Scope
+from .plain import JSON
+
+
+class Recorder:
+    """Runs a network in one mode. ``layer_data`` describes the layers that a layer applies."""
+
+    def __init__(
+        self, net: Architecture, training: bool, layer_data: Callable[[Layer, Path], JSON]
+    ) -> None:
+        scope = Scope(Tensor("X", net.input_shape, batched=True), training)
+        y = scope.apply(net.layers, scope.input)
+        scope.suffix, scope.events = "", []
+        target = Tensor(scope.new_name("Y"), y.shape, batched=True)
+        self._loss = (y, target), scope.events, net.loss.forward(y, target, scope)
+        self._placed = {placed.path: placed for placed in scope.placed}
+        self._layer_data = layer_data
+
+    def recording(self, path: Path) -> JSON:
+        """Of the layer at this path. The loss has the empty one."""
+        if not path:
+            return self._data(*self._loss)
+        placed = self._placed[path]
+        return self._data([placed.input], placed.events, placed.output)
+
+    def _data(self, takes: Sequence[Tensor], events: Sequence[Event], gives: Tensor) -> JSON:
+        shapes = {tensor.name: tensor.shape for tensor in takes}
+        return {"takes": shapes, "steps": list(map(self._event_data, events)), "gives": gives.name}
+
+    def _event_data(self, event: Event) -> JSON:
+        match event:
+            case Declared(stem, tensor, learned):
+                kind = "parameter" if learned else "statistic"
+                return {kind: stem, "name": tensor.name, "shape": tensor.shape}
+            case Defined(_, equation) if equation.target.gradient:
+                return {"gradient": equation.target.gradient.by.name} | equation_data(equation)
+            case Defined(stem, equation):
+                y = equation.target
+                target = {"define": stem, "name": y.name, "shape": y.shape, "batched": y.batched}
+                return target | equation_data(equation)
+            case KeyDrawn(key):
+                return {"random": True, "name": key.name}
+            case Applied(paths, x, y):
+                layers = [self._layer_data(self._placed[path].layer, path) for path in paths]
+                return {"apply": layers, "to": x.name, "name": y.name}
+            case Updated(statistic, new):
+                return {"update": statistic.name, "to": new.name}
+            case BackwardStated(y, events):
+                return {"backward": y.name, "steps": list(map(self._event_data, events))}

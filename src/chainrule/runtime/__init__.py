@@ -1,0 +1,1 @@
+"""Running compiled code: memory, threads, the cache of code, and a network's programs."""

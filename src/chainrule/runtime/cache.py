@@ -1,0 +1,27 @@
+"""Compile a program, or find it among those compiled lately."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from ..compiler.executable import Executable
+from ..compiler.planning import make_plan
+from ..compiler.program import Program
+from ..compiler.target import Target, target
+from .resources import allowed_cores
+
+CACHED_PROGRAMS = 64
+
+
+def compile_program(
+    program: Program, batch: int, threads: int | None = None, timed: bool = False
+) -> Executable:
+    """``threads=None`` chooses from the amount of work. ``timed`` adds counters for a profile."""
+    return _compile(program, batch, threads, allowed_cores(), target(), timed)
+
+
+@lru_cache(CACHED_PROGRAMS)
+def _compile(
+    program: Program, batch: int, threads: int | None, cores: int, target: Target, timed: bool
+) -> Executable:
+    return Executable(make_plan(program, batch, threads, cores, target), batch, timed)

@@ -1,0 +1,199 @@
+"""The user's arrays, checked against a network. They are never copied if that can be avoided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Array
+from ..compiler import Source
+from ..equations import Shape
+from ..nn.architecture import Architecture
+from ..nn.graph import Graph, Objective, Scoring
+from ..nn.heads import predicts
+from .resources import allowed_cores
+from .sources import readable, source_of
+
+_PIECE = 1 << 20  # elements checked at once, so that a check needs little memory
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Inputs and targets that fit a network. Only ``rows`` of them are used, if that is given.
+
+    For training, ``rows`` may have two axes: an order for each pass.
+    """
+
+    x: Array
+    y: Array
+    objective: Objective
+    weights: Array | None = None
+    rows: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.x) if self.rows is None else self.rows.shape[-1]
+
+    def subset(self, rows: Array) -> Samples:
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def by_name(self) -> dict[str, Array | None]:
+        """The arrays, as ``fit`` calls them."""
+        return {"x": self.x, "y": self.y, "sample_weight": self.weights, "rows": self.rows}
+
+    def arrays(self) -> list[Array]:
+        """For ``graph.given``, as compiled code reads them."""
+        return [readable(array) for array in (self.x, self.y, self.weights) if array is not None]
+
+    def sources(self, graph: Graph, augmented: bool = False) -> tuple[Source, ...]:
+        pairs = zip(graph.given, self.arrays(), strict=False)
+        return tuple(source_of(t, array, augmented and t == graph.input) for t, array in pairs)
+
+    def classes(self) -> Array | None:
+        """The class of every row of ``y``, if each has exactly one."""
+        if self.objective.labels:
+            return self.y.astype(np.int64) if self.y.ndim == 1 else None
+        if self.objective.scoring == "largest" and self.y.ndim == 2:
+            return np.asarray(self.y.argmax(axis=1))
+        if self.objective.scoring == "threshold" and self.y.size == len(self.y):
+            return (self.y.reshape(-1) > 0.5).astype(np.int64)
+        return None
+
+
+def as_samples(
+    architecture: Architecture, x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None
+) -> Samples:
+    inputs = as_inputs(architecture, x)
+    if not len(inputs):
+        raise ValueError("x has no samples")
+    check_finite("x", inputs, architecture.dtype)
+    targets, objective = _as_targets(architecture, y, len(inputs))
+    if weights is None:
+        return Samples(inputs, targets, objective)
+    weights = as_numbers("sample_weight", weights)
+    if weights.shape != (len(inputs),):
+        raise ValueError(f"sample_weight has shape {weights.shape} but x has {len(inputs)} samples")
+    check_finite("sample_weight", weights, architecture.dtype)
+    _refuse("sample_weight", weights, "is negative", lambda part: part < 0)
+    return Samples(inputs, targets, replace(objective, sample_weights=True), weights)
+
+
+def as_inputs(architecture: Architecture, x: ArrayLike) -> Array:
+    array, shape = as_numbers("x", x), architecture.input_shape
+    fitted = _fit_shape(array, shape)
+    if fitted is None:
+        advice = "; for one sample, pass x[None]" if array.shape in (shape, shape[:-1]) else ""
+        raise ValueError(
+            f"x has shape {array.shape} but the network takes {_rows_of(shape)}{advice}"
+        )
+    return fitted
+
+
+def as_numbers(name: str, values: ArrayLike | None) -> Array:
+    if values is None:
+        raise ValueError(f"{name} is missing")
+    if hasattr(values, "toarray"):
+        raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if hasattr(values, "mask") and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; fill them first")
+    try:
+        array = np.asarray(values)
+        array = array.astype(np.float64) if array.dtype == object else array
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} is not an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def check_finite(name: str, array: Array, dtype: str) -> None:
+    if array.dtype.kind != "f" or not array.size:
+        return
+    limit = float(np.finfo(dtype).max)
+
+    def in_range(parts: list[Array]) -> bool:
+        return all(-limit <= float(part.min()) <= float(part.max()) <= limit for part in parts)
+
+    parts = [piece for _, piece in pieces(array)]
+    threads = min(allowed_cores(), len(parts) // 4) if len(parts) > 4 else 1
+    if threads > 1:  # reading the data takes as long as an epoch of a very small network
+        with ThreadPoolExecutor(threads) as pool:
+            clean = all(pool.map(in_range, (parts[n::threads] for n in range(threads))))
+    else:
+        clean = in_range(parts)
+    if not clean:
+        _refuse(name, array, "is not finite", lambda part: ~np.isfinite(part))
+        _refuse(name, array, f"is too large for {dtype}", lambda part: abs(part) > limit)
+
+
+def _as_targets(architecture: Architecture, y: ArrayLike, samples: int) -> tuple[Array, Objective]:
+    array, shape, loss = as_numbers("y", y), architecture.output_shape, architecture.loss
+    if not array.ndim or len(array) != samples:
+        raise ValueError(f"x has {samples} samples but y has shape {array.shape}")
+    check_finite("y", array, architecture.dtype)
+    exclusive = loss.targets == "classes"
+    if exclusive and array.shape[1:] in (shape[:-1], (*shape[:-1], 1)):
+        labels = array.reshape(samples, *shape[:-1])
+        if labels.min() < 0 or labels.max() >= shape[-1] or labels.dtype.kind == "f":
+            problem = f"is not a class from 0 to {shape[-1] - 1}"
+            _refuse("y", labels, problem, lambda v: (v < 0) | (v >= shape[-1]) | (v % 1 != 0))
+        return labels, Objective(labels=True, scoring="largest")
+
+    targets = _fit_shape(array, shape)
+    if targets is None:
+        advice = f", or class indices of shape {_rows_of(shape[:-1])}" if exclusive else ""
+        raise ValueError(
+            f"y has shape {array.shape} but the network gives {_rows_of(shape)}{advice}"
+        )
+    scoring: Scoring | None = None
+    squashed = predicts(architecture.layers) != "values" and len(shape) == 1
+    if loss.targets != "values":
+        _refuse("y", targets, "is not a probability from 0 to 1", lambda v: (v < 0) | (v > 1))
+        scoring = "largest" if exclusive else "threshold"
+    elif squashed and _first(targets, lambda v: (v != 0) & (v != 1)) is None:
+        # The textbook classifier: sigmoid outputs under squared error, with targets of 0 and 1.
+        one_hot = shape[0] > 1 and _first(targets, lambda v: v.sum(axis=-1) != 1) is None
+        scoring = "largest" if one_hot else "threshold"
+    if exclusive and (
+        found := _first(targets, lambda v: abs(v.sum(axis=-1, dtype=float) - 1) > 1e-3)
+    ):
+        raise ValueError(f"the probabilities in sample {found[0]} of y do not add up to 1")
+    return targets, Objective(scoring=scoring)
+
+
+def _fit_shape(array: Array, shape: Shape) -> Array | None:
+    """The array with this shape for each sample. A last axis of length 1 may be left out."""
+    if array.ndim and array.shape[1:] == shape:
+        return array
+    if array.ndim and (*array.shape[1:], 1) == shape:
+        return array[..., None]
+    return array[..., 0] if len(shape) != 1 and array.shape[1:] == (*shape, 1) else None
+
+
+def _rows_of(shape: Shape) -> str:
+    return f"({', '.join(['samples', *map(str, shape)])}{'' if shape else ','})"
+
+
+def pieces(array: Array) -> Iterator[tuple[int, Array]]:
+    """A few rows at a time, each with the number of its first."""
+    array = np.atleast_1d(array)
+    step = max(1, _PIECE // max(1, array[:1].size))
+    return ((start, array[start : start + step]) for start in range(0, len(array), step))
+
+
+def _first(array: Array, test: Callable[[Array], Array]) -> tuple[int, ...] | None:
+    for start, piece in pieces(array):
+        found = test(piece)
+        if found.any():
+            sample, *rest = map(int, np.unravel_index(found.argmax(), found.shape))
+            return start + sample, *rest
+    return None
+
+
+def _refuse(name: str, array: Array, problem: str, test: Callable[[Array], Array]) -> None:
+    if found := _first(array, test):
+        place = ", ".join(map(str, found))
+        raise ValueError(f"sample {found[0]} {problem}: {name}[{place}] is {array[found]}")

@@ -1,0 +1,1 @@
+"""Training. Start at ``loop``, which ``trainer`` and ``loaders`` serve and ``fit`` sets up."""
