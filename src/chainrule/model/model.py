@@ -193,7 +193,7 @@ class Model:
         if isinstance(target := self.target, Classes) and target.threshold is not None:
             rule = {"class": target.labels[target.rare], "threshold": target.threshold}
             metadata[ONNX_THRESHOLD] = to_text(rule)
-        export(model.network, path, labels, metadata)
+        export(model.network.weights, path, labels, metadata)
 
     def _in_own_units(self, target: Quantities) -> Model:
         old, count = self.network, len(target.centre)

@@ -22,6 +22,7 @@ from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
 from ..nn.summary import Text, equation_sheet, summary
 from ..runtime.inference import Inference
+from ..runtime.parameters import Parameters
 from ..runtime.samples import as_samples
 from ..runtime.weights import Weights
 from ..training.checkpoint import Checkpoint
@@ -33,7 +34,6 @@ from ..training.loaders import Batches
 from ..training.loop import Callback
 from ..training.stopping import EarlyStopping
 from . import options
-from .parameters import Parameters
 from .profile import Profile, profile
 
 if TYPE_CHECKING:
@@ -278,7 +278,7 @@ class Network:
         """Write the network as it predicts, in float32. ``classes`` go in the metadata."""
         from ..onnx import export  # it needs an optional package
 
-        export(self, path, classes)
+        export(self.weights, path, classes)
 
     def save(self, path: FilePath) -> None:
         """Write the architecture and weights to one safetensors file, for ``chainrule.load``."""

@@ -12,11 +12,11 @@ from onnx import ModelProto
 from ...equations import Shape
 from ...io import ModelFileError
 from ...io.disk import FilePath
-from ...network.parameters import Parameters
 from ...nn.architecture import Architecture
 from ...nn.heads import ACTIVATIONS, missing_head
 from ...nn.layers import Rescale
 from ...nn.losses import LOSSES, Loss, as_loss
+from ...runtime.parameters import Parameters
 from ...runtime.weights import Weights
 from ..layers import LogSoftmax
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, Label, classes_from

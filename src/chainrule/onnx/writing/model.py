@@ -9,11 +9,12 @@ from onnx import ModelProto, TensorProto, checker, helper
 
 from ...equations import Equation, Shape, Tensor, evaluate
 from ...io.disk import FilePath, atomic_write
-from ...network import Network
+from ...nn.architecture import Architecture
 from ...nn.graph import Graph
 from ...nn.layer import Placed, describe
 from ...nn.layers import Conv1D, Residual
 from ...nn.losses import LOSSES
+from ...runtime.weights import Weights
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, classes_text
 from .builder import Builder, Value
 from .built_in import KINDS, write_layer, write_sum
@@ -23,19 +24,19 @@ INPUT, OUTPUT, BATCH = "input", "output", "batch"
 
 
 def export(
-    net: Network,
+    weights: Weights,
     path: FilePath,
     classes: Iterable[object] | None = None,
     metadata: Mapping[str, str] | None = None,
 ) -> str:
     """Write the network as it predicts, in float32, and return a line on what the file takes."""
-    properties = {LAYOUT: CHANNELS_LAST}
+    net, properties = weights.architecture, {LAYOUT: CHANNELS_LAST}
     if name := next((name for name, loss in LOSSES.items() if loss == net.loss), None):
         properties[LOSS] = name
     if classes is not None:
         properties[CLASSES] = classes_text(classes, net.output_shape)
     try:
-        model = _model(net)
+        model = _model(weights)
     except ValueError as error:
         raise ValueError(f"cannot export {os.fspath(path)}: {error}") from None
     helper.set_model_props(model, properties | dict(metadata or {}))
@@ -43,10 +44,11 @@ def export(
     return model.doc_string
 
 
-def _model(net: Network) -> ModelProto:
-    if 4 * net.weights.flat.size > checker.MAXIMUM_PROTOBUF - (1 << 24):
+def _model(weights: Weights) -> ModelProto:
+    net = weights.architecture
+    if 4 * weights.flat.size > checker.MAXIMUM_PROTOBUF - (1 << 24):
         raise ValueError("its weights do not fit in the 2 GB of an ONNX file")
-    graph = _graph(net)
+    graph = _graph(weights)
     given, made = (
         helper.make_tensor_value_info(name, TensorProto.FLOAT, [BATCH, *shape])
         for name, shape in ((INPUT, net.input_shape), (OUTPUT, net.output_shape))
@@ -62,13 +64,13 @@ def _model(net: Network) -> ModelProto:
     )
 
 
-def _graph(net: Network) -> Builder:
-    forward, graph = net.architecture.forward, Builder()
-    values = {forward.input: Value.of(INPUT, net.input_shape)}
+def _graph(weights: Weights) -> Builder:
+    forward, graph = weights.architecture.forward, Builder()
+    values = {forward.input: Value.of(INPUT, forward.input.shape)}
     steps = _steps(forward)
     plain = [step for step in steps if isinstance(step, Equation)]
     read = {tensor.name for equation in plain for tensor in equation.inputs}
-    known = evaluate([], {name: a for name, a in net.weights.arrays.items() if name in read})
+    known = evaluate([], {name: a for name, a in weights.arrays.items() if name in read})
     for step in steps:
         if isinstance(step, Equation):
             try:
@@ -85,7 +87,7 @@ def _graph(net: Network) -> Builder:
             branches = _inputs(step)
             values[step.output] = write_sum(graph, values[branches[0]], values[branches[-1]])
         else:
-            values[step.output] = write_layer(graph, step, net.weights, values[step.input])
+            values[step.output] = write_layer(graph, step, weights, values[step.input])
     if graph.last(values[forward.output]) == INPUT:
         graph.node("Identity", INPUT)
     graph.nodes[-1].output[0] = OUTPUT
@@ -111,7 +113,7 @@ def _tensor_text(name: str, shape: Shape) -> str:
     return f'"{name}", float32 of shape ({", ".join([BATCH, *map(str, shape)])})'
 
 
-def _axes_text(net: Network) -> str:
-    signal = any(isinstance(p.layer, Conv1D) for p in net.architecture.forward.placed)
+def _axes_text(net: Architecture) -> str:
+    signal = any(isinstance(p.layer, Conv1D) for p in net.forward.placed)
     axes = {3: "height, width, channels", 2: "length, channels" * signal}.get(len(net.input_shape))
     return f" = ({BATCH}, {axes})" if axes else ""

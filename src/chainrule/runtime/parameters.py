@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..equations import Tensor
-from ..runtime.samples import as_numbers
-from ..runtime.store import Store
+from .samples import as_numbers
+from .store import Store
 
 
 class Parameters(Mapping[str, Array]):
