@@ -55,7 +55,7 @@ def network(shape, layers):
 
 
 def exported(net, folder, **options):
-    export(net, path := folder / "net.onnx", **options)
+    export(net.weights, path := folder / "net.onnx", **options)
     onnx.checker.check_model(path, full_check=True)
     return path
 
@@ -144,7 +144,7 @@ def test_a_layer_with_no_form_is_named_and_the_old_file_stays(tmp_path):
 
 def test_the_file_says_what_it_takes(tmp_path):
     net, x = network((6, 5, 3), [cr.Conv2D(2, 3), cr.ReLU(), cr.Flatten(), cr.Dense(4)])
-    text = export(net, path := tmp_path / "net.onnx", metadata={"author": "Ünal"})
+    text = export(net.weights, path := tmp_path / "net.onnx", metadata={"author": "Ünal"})
     model = onnx.load(path)
     assert text == model.doc_string
     assert '"input", float32 of shape (batch, 6, 5, 3) = (batch, height, width, channels)' in text
