@@ -66,8 +66,8 @@ from .training.stopping import EarlyStopping
 from .training.trainer import Diverged
 
 if TYPE_CHECKING:
+    from .auto import Model, load, train
     from .explain import Trace, check_gradients
-    from .model import Model, load, train
 
 __version__ = "0.1.0"
 
@@ -77,9 +77,9 @@ spell_out_on(sys.stdout)
 _LAZY = {
     "Trace": "explain",
     "check_gradients": "explain",
-    "Model": "model",
-    "load": "model",
-    "train": "model",
+    "Model": "auto",
+    "load": "auto",
+    "train": "auto",
 }
 
 

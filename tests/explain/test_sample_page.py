@@ -12,7 +12,7 @@ from support.pages import as_shown, number
 
 import chainrule as cr
 from chainrule.cli import main
-from chainrule.model.targets import Quantities
+from chainrule.data.encoding.targets import Quantities
 
 LONG = "distance_to_the_nearest_station_in_metres"
 TOWNS = ["Aberystwyth", "Llandudno", "Machynlleth"]

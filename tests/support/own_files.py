@@ -7,9 +7,9 @@ import json
 import numpy as np
 from PIL import Image
 
+from chainrule.auto.options import Choices
+from chainrule.auto.splits.preparing import prepare
 from chainrule.cli import main
-from chainrule.model.choices import Choices
-from chainrule.model.preparing import prepare
 
 CITIES = ("Zürich", "São Paulo", "New York")
 HEADER = ["id", "planted", "city", "height", "mass", "note", "yield", "kind"]

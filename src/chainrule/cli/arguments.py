@@ -42,7 +42,7 @@ def parser() -> ArgumentParser:
             _reading_options(one)
         return one
 
-    train = command("training", "train", "train a model on your files, and score it")
+    train = command("train", "train", "train a model on your files, and score it")
     _train_options(train)
     _reading_options(train)
 

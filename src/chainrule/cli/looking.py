@@ -8,15 +8,15 @@ from contextlib import contextmanager, nullcontext
 
 import numpy as np
 
+from ..auto import Model
+from ..auto.scores import verdict
+from ..auto.splits.leaks import leak_warning
 from ..data.reading import suggestion
 from ..io import atomic_write
-from ..model import Model
-from ..model.leaks import leak_warning
-from ..model.scores import verdict
 from ..network import Network
 from ..nn.checks import whole
 from ..nn.layers import Softmax
-from .opening import model_and_data, open_model
+from .operands import model_and_data, open_model
 from .paths import check_outputs, new_name
 from .printing import command_line, show, tell
 
@@ -30,7 +30,7 @@ def _page(out: str | None, stem: str, inputs: list[str | None]) -> Iterator[str]
 
 
 def explain(arguments: Namespace) -> None:
-    from ..model.tracing import trace_of
+    from ..auto.tracing import trace_of
 
     with _page(arguments.out, "explain", [arguments.model, arguments.data]) as path:
         model, source = model_and_data(arguments)

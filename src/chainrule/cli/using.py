@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+from ..auto import Model
+from ..auto.model import is_onnx, scores_of
+from ..auto.predictions import csv_pieces
+from ..auto.scores import decision_rule
+from ..auto.splits.preparing import Part, tell_notes
+from ..auto.verdict import findings, not_scored
 from ..data import Images
+from ..data.encoding.targets import Classes
 from ..io import atomic_write
-from ..model import Model
-from ..model.findings import findings, not_scored
-from ..model.model import is_onnx, scores_of
-from ..model.predictions import csv_pieces
-from ..model.preparing import Part, tell_notes
-from ..model.scores import decision_rule
-from ..model.targets import Classes
-from .opening import model_and_data, open_model
+from .operands import model_and_data, open_model
 from .paths import check_outputs
 from .printing import show, show_bytes, show_json, tell
 
@@ -38,7 +38,7 @@ def evaluate(arguments: Namespace) -> None:
     scored = part if arguments.include_trained else model.unseen(part)
     outcome, flattery = model.outcome(scored) if len(scored.rows) else None, model.flattery(scored)
     if arguments.report:
-        from ..model.report import write_report
+        from ..auto.report import write_report
 
         write_report(arguments.report, model, scored, outcome, held_out=False, whole=part)
         tell(f"Wrote {arguments.report}")

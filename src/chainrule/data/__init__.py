@@ -4,9 +4,9 @@ DuckDB and Pillow are imported only when a file needs them.
 """
 
 from .arrays import Arrays, fashion_sample
+from .datasets import Data, Source, read, read_parts
 from .images import Images
 from .reading import DataError, Reading
-from .sources import Data, Source, read, read_parts
 from .tables import Table
 
 __all__ = [

@@ -1,0 +1,1 @@
+"""What ``train`` chooses by itself: the network, its hyperparameters and a threshold."""

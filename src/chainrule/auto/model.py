@@ -1,0 +1,270 @@
+"""A network together with the encoding of its data."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from msgspec import convert
+
+from .. import io
+from ..arrays import Array
+from ..data import Data, Reading, Source, Table, read
+from ..data.datasets import bad_rows
+from ..data.encoding.table_inputs import Inputs
+from ..data.encoding.targets import UNKNOWN, Classes, Quantities, Target
+from ..io.disk import FilePath
+from ..io.model_file import blamed_on
+from ..io.plain import JSON, to_text
+from ..network import Network, from_onnx
+from ..nn.layer import Layer
+from ..nn.layers import Dense, ReLU
+from ..nn.losses import CrossEntropy
+from ..nn.summary import Text
+from ..training.fingerprint import fingerprint
+from ..training.history import History
+from .record import Curve, Record
+from .scores import Outcome, decision_rule, verdict
+from .splits.preparing import Part, encode
+from .stored import from_json, to_json
+
+ONNX_KEY = "chainrule.encoding"
+ONNX_THRESHOLD = "chainrule.threshold"
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """What ``train`` returns. Its methods take raw data: a path, a DataFrame or an array.
+
+    They also take ``encoding``, ``decimal``, ``dates`` and ``sheet``, for files that need them.
+    """
+
+    network: Network
+    inputs: Inputs
+    target: Target
+    record: Record = field(default_factory=Record)
+    _scored: str = ""  # a checksum of the weights that earned the record's scores
+
+    def __post_init__(self) -> None:
+        target, outputs = self.target, math.prod(self.network.output_shape)
+        wanted = len(target.labels if isinstance(target, Classes) else target.centre)
+        binary = isinstance(target, Classes) and (outputs, wanted) == (1, 2)
+        if self.inputs.shape != self.network.input_shape or not (outputs == wanted or binary):
+            raise ValueError("the encoding does not fit the network's input and output")
+        if self.record.scores and not self._scored:
+            self._scored = self._weights()
+
+    def _weights(self) -> str:
+        return fingerprint(list(self.network.weights.arrays.values()))
+
+    def set_scores(self, scores: Mapping[str, float]) -> None:
+        """They hold for as long as the weights stay as they are now."""
+        self.record = replace(self.record, scores=Curve.all_of(scores))
+        self._scored = self._weights()
+
+    def _current_record(self) -> Record:
+        stale = self.record.scores and self._scored != self._weights()
+        return replace(self.record, scores=()) if stale else self.record
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels, in the order of ``predict_proba``'s columns."""
+        return self.target.values() if isinstance(self.target, Classes) else None
+
+    @property
+    def features(self) -> list[str] | None:
+        """For a table: the name of each of the network's inputs."""
+        return self.inputs.features()
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Measured after training, on data used for nothing else. Empty once a weight changes."""
+        return {score.name: score.values[0] for score in self._current_record().scores}
+
+    @property
+    def history(self) -> History:
+        return self.record.history()
+
+    def encode(self, data: Data, **reading: Any) -> Array:
+        """The samples as ``network`` takes them."""
+        x = encode(source := read(data, Reading(**reading)), self.inputs, self.target)
+        _warn_of(source)
+        return x
+
+    def answers(self, x: Array) -> Array:
+        """For encoded samples: a probability for each class, or numbers in the target's units."""
+        return self.target.from_network(self.network.predict(x).reshape(len(x), -1))
+
+    def answers_to(self, source: Source) -> Array:
+        """The same for raw data. A sample that cannot be read keeps its row, which is NaN."""
+        answers = self.answers(encode(source, self.inputs, self.target))
+        answers[bad_rows(source)] = np.nan
+        return answers
+
+    def predict(self, data: Data, **reading: Any) -> Array:
+        """A label or a number for each row or image, in order; None or NaN if it is unreadable."""
+        answers = self.answers_to(source := read(data, Reading(**reading)))
+        _warn_of(source)
+        if isinstance(self.target, Classes):
+            labels, bad = self.target.values()[self.target.decide(answers)], np.isnan(answers[:, 0])
+            return np.where(bad, np.array(None), labels) if bad.any() else np.asarray(labels)
+        return answers[:, 0] if answers.shape[1] == 1 else answers
+
+    def predict_proba(self, data: Data, **reading: Any) -> Array:
+        if not isinstance(self.target, Classes):
+            raise ValueError("this model predicts numbers, so it has no probabilities")
+        answers = self.answers_to(source := read(data, Reading(**reading)))
+        _warn_of(source)
+        return answers
+
+    def evaluate(
+        self,
+        data: Data,
+        *,
+        report: FilePath | None = None,
+        include_trained: bool = False,
+        **reading: Any,
+    ) -> dict[str, float]:
+        """Scores on labelled data, and if asked the page about them.
+
+        Samples that were trained on are counted, as ``not_scored``, unless ``include_trained``.
+        """
+        source = read(data, Reading(**reading))
+        part = Part.of(source, self.inputs, self.target, lambda _: None)
+        _warn_of(source)
+        scored = part if include_trained else self.unseen(part)
+        outcome = self.outcome(scored) if len(scored.rows) else None
+        if report is not None:
+            from .report import write_report
+
+            write_report(report, self, scored, outcome, held_out=False, whole=part)
+        return scores_of(scored, outcome)
+
+    def unseen(self, part: Part) -> Part:
+        """Without the samples that the model was trained on."""
+        return part.without(self.record.trained.among(part.x)) if self.record.trained else part
+
+    def outcome(self, part: Part) -> Outcome:
+        x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]  # all of it: no copy
+        scored = np.isin(np.flatnonzero(part.truth == UNKNOWN), part.rows) if part.unknown else ()
+        truth, unknown = part.truth[part.rows], tuple(compress(part.unknown, scored))
+        return Outcome(self.target, part.x, part.rows, truth, self.answers(x), unknown)
+
+    def for_network(self, truth: Array) -> Array:
+        """Class indices or quantities, as the targets that ``network`` trains on."""
+        exclusive = isinstance(self.network.loss, CrossEntropy)
+        return self.target.for_network(truth, self.network.output_shape[0], exclusive)
+
+    def flattery(self, part: Part) -> list[str]:
+        """A warning, if samples that were trained on are among those to be scored."""
+        if self.record.trained:
+            familiar = self.unseen(part).trained_on > part.trained_on
+        else:  # a checkpoint, or a file of the first release, knows only the whole of its data
+            familiar = self.record.seen == fingerprint(part.x)
+        return ["The model was trained on this data, which flatters it"] * familiar
+
+    def own_score(self) -> list[str]:
+        if not (scores := self.scores):
+            return []
+        return [f"Its honest score: {verdict(scores, self.target, 'held-out samples')[0]}"]
+
+    def extra(self) -> dict[str, JSON]:
+        parts = {"inputs": self.inputs, "target": self.target, "record": self._current_record()}
+        return {"model": {name: to_json(part) for name, part in parts.items()}}
+
+    def save(self, path: FilePath) -> None:
+        """One safetensors file, for ``chainrule.load``."""
+        io.save(io.ModelFile(self.network.weights, self.extra()), path)
+
+    def to_onnx(self, path: FilePath) -> None:
+        """The file takes what ``encode`` gives, and answers in the target's own units."""
+        from ..onnx import export
+
+        model = self._in_own_units(self.target) if isinstance(self.target, Quantities) else self
+        labels = None if self.classes is None else self.classes.tolist()
+        metadata = {ONNX_KEY: to_text(model.extra())}
+        if isinstance(target := self.target, Classes) and target.threshold is not None:
+            rule = {"class": target.labels[target.rare], "threshold": target.threshold}
+            metadata[ONNX_THRESHOLD] = to_text(rule)
+        export(model.network.weights, path, labels, metadata)
+
+    def _in_own_units(self, target: Quantities) -> Model:
+        old, count = self.network, len(target.centre)
+        if not target.standardised:
+            return self
+        weights, bias = np.diag(target.scale), np.array(target.centre)
+        head: list[Layer] = [Dense(count)]
+        values = [weights, bias]
+        if any(target.never_negative):  # a target that may be negative is relu(y) - relu(-y)
+            same = np.eye(count)
+            signs = np.hstack([same, -same[:, np.logical_not(target.never_negative)]])
+            head = [Dense(signs.shape[1]), ReLU(), Dense(count)]
+            values = [signs.T @ weights, bias @ signs, signs, np.zeros(count)]
+        new = old.with_head(head, keep=len(old.layers))[0]
+        new.parameters.update(dict(zip(list(new.parameters)[-len(values) :], values, strict=True)))
+        return Model(new, self.inputs, replace(target, standardised=False), self._current_record())
+
+    def summary(self) -> Text:
+        names = getattr(self.inputs, "columns", ())
+        takes = ", ".join(c.name for c in names) or "×".join(map(str, self.inputs.shape))
+        lines = [
+            f"Takes: {takes}",
+            f"Predicts: {', '.join(self.target.columns) or 'the target'}, {self.target}",
+        ]
+        if isinstance(self.target, Classes) and self.target.threshold is not None:
+            lines.append(decision_rule(self.target))
+        if self.record.flags:
+            record = self.record
+            lines.append(f"Trained on: {record.samples:,} samples of {record.data}, {record.flags}")
+        return Text("\n".join([*lines, "", self.network.summary()]))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+
+def scores_of(part: Part, outcome: Outcome | None) -> dict[str, float]:
+    """With a count of the samples that were trained on, if there were any."""
+    scores: dict[str, float] = outcome.scores() if outcome else {"samples": 0}
+    return scores | ({"not_scored": part.trained_on} if part.trained_on else {})
+
+
+def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model | Network:
+    """What was saved: a ``Model`` or a ``Network``. No code in the file is ever run.
+
+    ``input_shape`` is for an ONNX file that leaves its sizes free.
+    """
+    extra: Mapping[str, Any]
+    if is_onnx(path):
+        from ..onnx import read_metadata
+
+        network, text = (
+            from_onnx(path, input_shape=input_shape),
+            read_metadata(path).get(ONNX_KEY, "{}"),
+        )
+        with blamed_on(path):
+            extra = dict(json.loads(text))
+    else:
+        saved = io.load(path)
+        network, extra = Network.of(saved.weights), saved.extra
+    if "model" not in extra:
+        return network
+    with blamed_on(path):
+        wanted = {"inputs": Inputs, "target": Target, "record": Record}.items()
+        parts = convert(extra["model"], dict[str, JSON])
+        return Model(network, *(from_json(parts.get(key), kind) for key, kind in wanted))
+
+
+def _warn_of(source: Source) -> None:
+    for note in dict.fromkeys(source.warnings if isinstance(source, Table) else ()):
+        warnings.warn(f"{source.name}: {note}", stacklevel=3)
+
+
+def is_onnx(path: FilePath) -> bool:
+    return os.fspath(path).lower().endswith(".onnx")

@@ -1,0 +1,71 @@
+"""What a user may say about a training run. Whatever is None follows from the data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..data import Data, DataError, Images, Reading, Source, Table
+from ..data.encoding.targets import TASKS
+from ..nn.checks import number, positive, whole
+from ..nn.layer import Layer
+from ..nn.schedules import Schedule
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    target: str | Sequence[str] | None = None
+    task: str | None = None
+    test: Data = None
+    test_share: float = 0.2
+    split: str | None = None
+    group: str | None = None
+    ignore: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    size: int | None = None
+    reading: Reading = field(default_factory=Reading)
+    layers: str | Sequence[Layer] | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    lr: float | Schedule | None = None
+    weight_decay: float | None = None
+    shift: int | None = None
+    flip: bool = False
+    seed: int = 0
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.task not in (None, *TASKS):
+            raise ValueError(f"task must be {' or '.join(TASKS)}, not {self.task!r}")
+        if self.split not in (None, "random", "time"):
+            raise ValueError(f"split must be random or time, not {self.split!r}")
+        whole("the seed", self.seed, 0)
+        for name in ("epochs", "batch_size", "size", "threads", "shift"):
+            if (value := getattr(self, name)) is not None:
+                whole(name.replace("_", " "), value, int(name != "shift"))
+        if not 0 < number("the test share", self.test_share) < 1:
+            raise ValueError(f"the test share must be between 0 and 1, not {self.test_share}")
+        if not isinstance(self.lr, Schedule | None):
+            positive("the learning rate", self.lr)
+        if self.weight_decay is not None:
+            number("the weight decay", self.weight_decay, 0)
+        for name in ("ignore", "numeric", "categorical"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, (getattr(self, name),))
+
+    @property
+    def targets(self) -> list[str]:
+        given = self.target
+        several = isinstance(given, Iterable) and not isinstance(given, str)
+        return [] if given is None else list(map(str, given if several else [given]))
+
+    def check_fits(self, source: Source) -> None:
+        """An option that this kind of data has no use for is a mistake, never passed over."""
+        unusable = [] if isinstance(source, Images) else ["size"]
+        if not isinstance(source, Table):
+            unusable += ["target", "group", "ignore", "numeric", "categorical"]
+        for name in unusable:
+            if getattr(self, name):
+                kind = "folders of images" if name == "size" else "tables"
+                raise DataError(f"{source.name}: --{name} is only for {kind}")

@@ -1,0 +1,190 @@
+"""The parts of the report."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...arrays import Array
+from ...data.encoding.array_inputs import ArrayInputs
+from ...data.encoding.targets import Classes
+from ...data.reading import listed
+from ..importance import by_covering, by_shuffling
+from ..model import Model
+from ..scores import Outcome
+from ..splits.preparing import Part
+from ..verdict import confusions
+from . import charts
+from .markup import Markup, figure, scrolling, section, table, tag
+
+LARGEST_MATRIX = 30
+MOST_ROWS = 100
+WORST, RELIED_ON = 12, 20
+HEAT = np.array([0.9, 0.37, 0.0])
+
+
+def learning(model: Model) -> Markup | None:
+    history, panels = model.history, []
+    for name in ("loss", "accuracy"):
+        keys = {"training": name, "validation": f"val_{name}"}
+        if series := {label: history[key] for label, key in keys.items() if history.get(key)}:
+            legend = (tag("span", label, class_=f"key {label}") for label in series)
+            scaled = "" if isinstance(model.target, Classes) else " (of the standardised target)"
+            panels.append(figure(charts.curves(name + scaled, series, history.best_epoch), *legend))
+    lead = "A validation loss that rises while the training loss falls is a sign of overfitting."
+    if model.record.rehearsed:
+        lead += " These curves are of a rehearsal on part of the training samples."
+    elif history.best_epoch:
+        lead += f" The weights of epoch {history.best_epoch} were kept."
+    elif "val_loss" not in history:
+        lead = "All training samples were trained on, so there is no validation curve."
+    return section("Learning", lead, tag("div", *panels, class_="pair")) if panels else None
+
+
+def confusion(outcome: Outcome) -> Markup:
+    labels, known = outcome.named[0], outcome.answers.shape[1]
+    pairs, (samples, _, hits) = confusions(outcome), outcome.by_class()
+    if len(labels) > LARGEST_MATRIX:
+        rows = ((labels[a], labels[b], n) for (a, b), n in pairs.most_common(RELIED_ON))
+        return section(
+            "Confusions", "The commonest.", table(["true", "predicted", "samples"], rows)
+        )
+
+    def cell(true: int, said: int) -> Markup:
+        count = hits[true] if true == said else pairs[true, said]
+        share, kind = count / max(1, samples[true]), "right" if true == said else "wrong"
+        style = f"--share: {0.12 + 0.5 * share**0.5:.2f}" if count else None
+        return tag("td", f"{count:,}" if count else "·", class_=kind, style=style)
+
+    places = range(known)
+    upright = "upright" if max(map(len, labels)) > 3 and len(labels) > 3 else None
+    names = (tag("th", tag("span", label, class_=upright), scope="col") for label in labels[:known])
+    body = (
+        tag("tr", tag("th", labels[true], scope="row"), *(cell(true, said) for said in places))
+        for true in range(len(labels))
+    )
+    matrix = tag("table", tag("tr", tag("td"), *names), *body, class_="matrix")
+    lead = "A row for each true class, and a column for each predicted one."
+    if len(labels) > known:
+        lead += f" The model has no class {listed(labels[known:])}, so never predicts it."
+    return section("Confusion matrix", lead, scrolling(matrix))
+
+
+def by_class(outcome: Outcome) -> Markup:
+    labels, (samples, said, hits) = outcome.named[0], outcome.by_class()
+
+    def share(part: int, whole: int) -> str:
+        return f"{part / whole:.1%}" if whole else "–"
+
+    places = np.arange(len(labels))
+    lead = "Recall: how many of a class were found. Precision: how often that answer was right."
+    if len(labels) > MOST_ROWS:
+        recall = np.where(samples > 0, hits / np.maximum(samples, 1), 2)
+        places, lead = np.argsort(recall)[:MOST_ROWS], f"{lead} The {MOST_ROWS} weakest are shown."
+    rows = (
+        (labels[n], f"{samples[n]:,}", share(hits[n], samples[n]), share(hits[n], said[n]),
+         share(2 * hits[n], samples[n] + said[n]))
+        for n in places
+    )  # fmt: skip
+    return section("By class", lead, table(["class", "samples", "recall", "precision", "F1"], rows))
+
+
+def residuals(outcome: Outcome) -> Markup:
+    true, said = outcome.truth.ravel(), outcome.answers.ravel()
+    panels = (
+        figure(
+            charts.scatter(true, said, "true", "predicted", 1), "Perfect answers lie on the line."
+        ),
+        figure(charts.scatter(said, true - said, "predicted", "true − predicted", 0), "Residuals."),
+    )
+    lead = "A curve or a funnel in the residuals shows where the model is systematically off."
+    return section("Errors", lead, tag("div", *panels, class_="pair"))
+
+
+def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
+    order, target = np.argsort(-outcome.errors, kind="stable"), model.target
+    if isinstance(target, Classes):
+        order = order[(outcome.truth != outcome.predicted)[order]]
+
+    def told(n: int) -> tuple[str, str, str]:
+        row = outcome.rows[n]
+        name = part.files[row] if part.files else f"row {row + 1}" if model.features else ""
+        name = f"{name} (sample {row})" if name else f"sample {row}"
+        if isinstance(target, Classes):
+            (labels, truth), said = outcome.named, outcome.predicted[n]
+            sure = f"{target.labels[said]} ({outcome.answers[n, said]:.0%})"
+            return name, labels[truth[n]], sure
+        true_text, said_text = (
+            ", ".join(f"{value:,.6g}" for value in values[n, :4])
+            for values in (outcome.truth, outcome.answers)
+        )
+        return name, true_text, said_text
+
+    if not len(order):
+        return section("The worst mistakes", "There were none.")
+    lead = "Wrong labels often show up here. chainrule explain takes a sample's number."
+    if not has_images(model):
+        return section(
+            "The worst mistakes", lead, table(["", "true", "predicted"], map(told, order[:WORST]))
+        )
+    images, figures = _shown(outcome.x[outcome.rows[order[:WORST]]]), []
+    for image, (name, true, said) in zip(images, map(told, order[:WORST]), strict=True):
+        lines = tag("b", f"true: {true}"), tag("span", f"said: {said}"), tag("small", name)
+        figures.append(figure(charts.picture(image, name), *lines))
+    return section("The worst mistakes", lead, tag("div", *figures, class_="gallery"))
+
+
+def reliance(model: Model, outcome: Outcome) -> Markup:
+    title = "What the model relies on"
+    if has_images(model):
+        lead = "Covering the orange areas changes the answer most. They should lie on the subject."
+        return section(title, lead, tag("div", *_heat_maps(model, outcome), class_="gallery"))
+    every = by_shuffling(model, outcome)
+    rises = list(every.items())[:RELIED_ON]
+    greatest = max(rises[0][1], 1e-30)
+    bars = (
+        tag(
+            "li",
+            tag("span", name),
+            tag("span", tag("i", style=f"width: {max(0, rise) / greatest:.1%}")),
+            tag("span", "+" * (rise >= 0) + amount(rise, 3)),
+        )
+        for name, rise in rises
+    )
+    error = "the loss" if isinstance(model.target, Classes) else "the RMSE, in the target's units,"
+    lead = (
+        f"How much {error} rises when one column is shuffled among the samples. Columns that say "
+        "the same thing share the credit."
+    )
+    if len(every) > len(rises):
+        lead += f" Of {len(every):,} columns, the {len(rises)} that matter most are shown."
+    return section(title, lead, tag("ol", *bars, class_="bars"))
+
+
+def amount(value: float, digits: int) -> str:
+    """With no exponent for prices and populations."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def _heat_maps(model: Model, outcome: Outcome) -> list[Markup]:
+    if isinstance(model.target, Classes):
+        labels = model.target.labels
+        chosen = np.unique(outcome.predicted, return_index=True)[1][:WORST]
+        names = [f"said: {labels[said]}" for said in outcome.predicted[chosen]]
+    else:
+        chosen = np.arange(min(WORST, len(outcome.rows)))
+        names = [f"said: {value:,.6g}" for value in outcome.answers[chosen, 0]]
+    x, figures = outcome.x[outcome.rows[chosen]], []
+    for sample, image, name in zip(x, _shown(x), names, strict=True):
+        heat = 0.8 * by_covering(model, sample)[..., None] ** 2
+        blend = image.mean(axis=-1, keepdims=True) * (1 - heat) + heat * HEAT
+        figures.append(figure(charts.picture(blend, name), name))
+    return figures
+
+
+def has_images(model: Model) -> bool:
+    return isinstance(model.inputs, ArrayInputs) and model.inputs.is_image
+
+
+def _shown(x: Array) -> Array:
+    low, high = (0, 255) if x.dtype == np.uint8 else (float(x.min()), float(x.max()))
+    return np.asarray((x.astype(float) - low) / (high - low or 1))

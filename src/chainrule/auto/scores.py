@@ -1,0 +1,199 @@
+"""How good predictions are, beside what always giving the same answer would score."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.encoding.targets import Classes, Quantities, Target
+
+_TINY = float(np.finfo(np.float32).tiny)
+Z = 1.959964  # standard errors in half of a 95% interval
+DOMINANT = 0.85  # the share of one class from which accuracy says little
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A model's answers for some samples. ``rows`` are their places in ``x`` and in the data."""
+
+    target: Target
+    x: Array
+    rows: Array
+    truth: Array  # class indices, or a row of numbers for each sample
+    answers: Array  # probabilities, or numbers in the target's units
+    unknown: tuple[str, ...] = ()  # the label of each sample whose class the model lacks
+
+    @cached_property
+    def errors(self) -> Array:
+        """For each sample: its cross-entropy, or its mean squared error."""
+        if isinstance(self.target, Quantities):
+            return np.asarray(np.square(self.answers - self.truth).mean(axis=1))
+        chance = self.answers[np.arange(len(self.truth)), np.maximum(self.truth, 0)].astype(float)
+        return np.asarray(-np.log(np.clip(chance * (self.truth >= 0), _TINY, 1)))
+
+    @cached_property
+    def predicted(self) -> Array:
+        assert isinstance(self.target, Classes)
+        return self.target.decide(self.answers)
+
+    @cached_property
+    def named(self) -> tuple[tuple[str, ...], Array]:
+        """The model's labels and then those that it lacks, and each sample's place among them."""
+        assert isinstance(self.target, Classes)
+        others, which = np.unique(np.array(self.unknown, object), return_inverse=True)
+        places = self.truth.copy()
+        places[places < 0] = len(self.target.labels) + which
+        return (*self.target.labels, *others), places
+
+    def by_class(self) -> tuple[Array, Array, Array]:
+        """For each class: its samples, the times it was predicted, and the times that was right."""
+        labels, truth = self.named
+        samples, said, hits = (
+            np.bincount(part, minlength=len(labels))
+            for part in (truth, self.predicted, truth[truth == self.predicted])
+        )
+        return samples, said, hits
+
+    def scores(self) -> dict[str, float]:
+        """The baseline is the best that one answer for all of these samples could score."""
+        scores = {"samples": len(self.truth), "loss": float(self.errors.mean())}
+        if isinstance(self.target, Classes):
+            return scores | self._class_scores(self.target)
+        r2 = self._r2(self.answers)
+        return (
+            scores
+            | {"r2": r2}
+            | self._r2_interval(r2)
+            | {
+                "rmse": math.sqrt(scores["loss"]),
+                "mae": float(abs(self.answers - self.truth).mean()),
+                "baseline": 0.0,
+            }
+        )
+
+    def _class_scores(self, target: Classes) -> dict[str, float]:
+        samples, said, hits = self.by_class()
+        scores = {
+            "accuracy": float(hits.sum() / len(self.truth)),
+            "balanced_accuracy": float(np.mean(hits[samples > 0] / samples[samples > 0])),
+            "baseline": float(samples.max() / len(self.truth)),
+        }
+        present = np.flatnonzero(samples[: len(target.labels)])
+        if np.count_nonzero(samples) > 1 and len(present):  # each class against the rest
+            areas = [auc(self.answers[:, n], self.truth == n) for n in present]
+            scores["auc"] = float(np.mean(areas))
+        if target.threshold is not None:
+            scores["threshold"] = target.threshold
+            for name, whole in (("recall", samples), ("precision", said)):
+                scores[name] = float(hits[target.rare] / max(1, whole[target.rare]))
+        return scores
+
+    def _r2_interval(self, r2: float) -> dict[str, float]:
+        """95%, by the delta method on the logarithm of 1 − R², a ratio of two means."""
+        left = np.square(self.answers - self.truth)
+        spread = np.square(self.truth - self.truth.mean(axis=0))
+        variance, count = spread.mean(axis=0), len(left)
+        if r2 == 1 or count < 3 or not variance.all():
+            return {}
+        influence = ((left - spread * left.mean(axis=0) / variance) / variance).mean(axis=1)
+        student = Z + 2.4 / (count - 2)  # close to Student's t
+        factor = math.exp(student * influence.std(ddof=1) / (1 - r2) / math.sqrt(count))
+        return {"r2_low": 1 - (1 - r2) * factor, "r2_high": 1 - (1 - r2) / factor}
+
+    def _r2(self, answers: Array) -> float:
+        """The mean over the targets. As in scikit-learn, one that never varies scores 0 or 1."""
+        left, spread = np.square(answers - self.truth).mean(axis=0), self.truth.var(axis=0)
+        return float(1 - np.divide(left, spread, out=1.0 * (left > 0), where=spread > 0).mean())
+
+
+def accuracy_interval(accuracy: float, samples: float) -> tuple[float, float]:
+    """Wilson's 95% interval."""
+    pull = Z**2 / samples
+    half = math.sqrt(pull * accuracy * (1 - accuracy) + pull**2 / 4)
+    return (accuracy + pull / 2 - half) / (1 + pull), (accuracy + pull / 2 + half) / (1 + pull)
+
+
+def auc(chances: Array, positive: Array) -> float:
+    """How often a positive sample is ranked above a negative one. Ties count half."""
+    negatives, positives = np.sort(chances[~positive]), chances[positive]
+    below = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
+    return float(below.mean() / 2 / len(negatives))
+
+
+def auc_interval(area: float, positives: float, negatives: float) -> tuple[float, float]:
+    """Wilson's interval, for as many samples as would give Hanley and McNeil's variance."""
+    shared = (positives - 1) * (1 - area) / (2 - area) + (negatives - 1) * area / (1 + area)
+    return accuracy_interval(area, positives * negatives / (1 + shared))
+
+
+@dataclass(frozen=True)
+class Headline:
+    """The one score that says most about a model, and what a trivial answer scores in it."""
+
+    name: str
+    value: float
+    interval: tuple[float, float] | None
+    baseline: float
+    form: str
+
+    @staticmethod
+    def of(scores: dict[str, float]) -> Headline:
+        count, baseline = scores["samples"], scores["baseline"]
+        if "r2" in scores:
+            ends = (scores["r2_low"], scores["r2_high"]) if "r2_low" in scores else None
+            return Headline("R²", scores["r2"], ends, baseline, "z.3f")
+        if "auc" in scores and (baseline >= DOMINANT or "threshold" in scores):
+            ends = auc_interval(scores["auc"], count * (1 - baseline), count * baseline)
+            return Headline("AUC", scores["auc"], ends, 0.5, ".3f")
+        accuracy = scores["accuracy"]
+        return Headline("Accuracy", accuracy, accuracy_interval(accuracy, count), baseline, ".1%")
+
+    def margin(self) -> str:
+        if self.interval is None:
+            return "no interval"
+        return "95% interval: {:{form}} to {:{form}}".format(*self.interval, form=self.form)
+
+    def doubt(self) -> list[str]:
+        if self.value <= self.baseline:
+            return ["The model is no better than the baseline"]
+        if self.interval and self.interval[0] <= self.baseline:
+            return ["The model is no better than the baseline, within the margin of error"]
+        return []
+
+
+def verdict(scores: dict[str, float], target: Target, what: str) -> list[str]:
+    """The score and its baseline, a sentence each, and then what qualifies them."""
+    top = Headline.of(scores)
+    score = f"{top.name} {top.value:{top.form}} on {scores['samples']:,} {what} ({top.margin()}"
+    if isinstance(target, Quantities):
+        lines = [
+            f"{score}; mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g})",
+            f"Always answering the mean scores R² {top.baseline:z.3f}",
+        ]
+    elif top.name == "AUC":
+        lines = [
+            f"{score})",
+            "Always answering the commonest class scores AUC 0.500, and is right "
+            f"{scores['baseline']:.1%} of the time",
+            f"The model is right {scores['accuracy']:.1%} of the time, and "
+            f"{scores['balanced_accuracy']:.1%} if each class counts alike",
+        ]
+    else:
+        lines = [f"{score})", f"Always answering the commonest class scores {top.baseline:.1%}"]
+    if isinstance(target, Classes) and "threshold" in scores:
+        lines.append(
+            f"{decision_rule(target)}: recall {scores['recall']:.1%}, "
+            f"precision {scores['precision']:.1%}"
+        )
+    return lines + top.doubt()
+
+
+def decision_rule(target: Classes) -> str:
+    return (
+        f"The class {target.labels[target.rare]!r} is predicted from a probability of "
+        f"{target.threshold:.3g}, a threshold chosen on validation data"
+    )

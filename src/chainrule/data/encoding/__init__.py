@@ -1,0 +1,1 @@
+"""How columns, images, arrays and targets become the numbers that a network takes and gives."""

@@ -1,0 +1,1 @@
+from support.file_fixtures import command, made, own_folder  # noqa: F401
