@@ -10,7 +10,7 @@ from support.networks import pick
 from support.programs import compiled_results
 
 import chainrule as cr
-from chainrule.compiler import economise
+from chainrule.compiler import apply_rewrites
 from chainrule.equations import Index, Sheet, Tensor, backward, evaluate, gradient_of, needed_for
 from chainrule.equations.batch import FRACTION
 
@@ -117,7 +117,7 @@ def test_values_and_gradients(seed):
         assert change == pytest.approx((ahead - behind) / 2, rel=1e-5, abs=1e-14)
 
     results = [loss, *map(gradient_of, by)]
-    cheaper = economise(forward, [loss], batch, learning=True)
+    cheaper = apply_rewrites(forward, [loss], batch, learning=True)
     both = needed_for(results, [*cheaper, *backward(cheaper, loss, by)])
     weights = {tensor: given[tensor.name] for tensor in drawn.weights}
     found = compiled_results(both, results, x, given[x.name], "float64", weights, 1 + seed % 3)

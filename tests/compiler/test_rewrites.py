@@ -32,7 +32,7 @@ def rewritten(rewrite, layers, shape):
 
 
 def with_winograd(equations, _):
-    return winograd.use_winograd(equations, winograd.tolerant(equations), 64, True)
+    return winograd.use_winograd(equations, winograd.safe_convolutions(equations), 64, True)
 
 
 def multiply_adds(equations):

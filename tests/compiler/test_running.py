@@ -21,8 +21,7 @@ from chainrule.compiler.emit import emit_module
 from chainrule.compiler.jit import MachineCode, assemble
 from chainrule.compiler.planning import statements
 from chainrule.compiler.target import target
-from chainrule.runtime import resources
-from chainrule.runtime import thread_pool as crew
+from chainrule.runtime import resources, thread_pool
 from chainrule.runtime.resources import allowed_cores
 
 pytestmark = pytest.mark.platform
@@ -267,7 +266,7 @@ def test_interrupted_calls_leave_no_thread_behind_and_the_next_is_right():
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
-    crew._dismiss()
+    thread_pool._shut_down()
     for thread in set(threading.enumerate()) - before:
         if thread.is_alive():
             thread.join(30)

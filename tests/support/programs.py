@@ -3,7 +3,7 @@
 import numpy as np
 
 import chainrule as cr
-from chainrule.compiler import Program, Source, economise
+from chainrule.compiler import Program, Source, apply_rewrites
 from chainrule.compiler.planning import make_plan
 from chainrule.compiler.target import target
 from chainrule.nn.graph import Objective
@@ -24,7 +24,7 @@ def training_plan(net, x, y, batch, threads=1, processor=None):
 
 def uses_winograd(net, batch, training):
     graph = net.architecture.graph(Objective(), training)
-    equations = economise(graph.equations, [graph.output], batch, training)
+    equations = apply_rewrites(graph.equations, [graph.output], batch, training)
     return any(equation.target.name.startswith("products for") for equation in equations)
 
 

@@ -5,6 +5,6 @@
 """
 
 from .program import Program, Source
-from .rewrites import economise
+from .rewrites import apply_rewrites
 
-__all__ = ["Program", "Source", "economise"]
+__all__ = ["Program", "Source", "apply_rewrites"]

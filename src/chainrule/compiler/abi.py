@@ -1,4 +1,4 @@
-"""What compiled code and its caller agree on: where tensors lie, and the words of a call."""
+"""What compiled code and its caller agree on: where tensors lie, and the arguments of a call."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _next = count().__next__
 
 
 class Word:
-    """Places in the block of 64-bit words that tells the native loop what to do.
+    """Where each argument of the native loop lies, in a block of 64-bit words.
 
     They are plain numbers: looking up an enumeration's members would slow the shortest calls.
     """
@@ -47,15 +47,15 @@ class Word:
     SEED = _next()
     ROWS = _next()  # the rows to use, as int64; 0 for all, in order
     ROWS_STRIDE = _next()  # bytes from one epoch's rows to the next's; 0 if they are the same
-    ORDER = _next()  # room for a shuffled copy of them; 0 for no shuffling
-    ORDERED_EPOCH = _next()  # the epoch whose order is there already
-    FLIP = _next()
-    SHIFT = _next()
+    ORDER = _next()  # a buffer for a shuffled copy of them; 0 for no shuffling
+    ORDERED_EPOCH = _next()  # the epoch whose shuffled order that buffer already holds
+    FLIP = _next()  # augmentation: 1 to mirror images at random
+    SHIFT = _next()  # and the largest random shift, in pixels
     DIVERGED = _next()  # set to the first step whose loss is not finite, counting from 1
     NOT_FINITE = _next()  # set if a sample holds a NaN or an infinity
     ABANDON = _next()  # set by Python if a thread will never arrive
-    YIELD = _next()  # functions: give up the core; sum over processes
-    EXCHANGE = _next()
+    YIELD = _next()  # the function that gives up the core
+    EXCHANGE = _next()  # the function that sums buffers over all processes
     TICKS = _next()  # for a profile: an int64 for each task, and one for waiting
     # The barrier's counter has a cache line to itself.
     ARRIVALS = 32
@@ -65,3 +65,4 @@ class Word:
 
 
 SOURCE_WORDS = 5
+SPARE_TICKS = 16  # after each thread's row of TICKS, so that no two share a cache line

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..caching import cached_property
 from ..equations import Equation, Tensor
 from ..equations.batch import FRACTION, SLOT
-from .caching import cached_property
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Compiled code is remembered by the identity of its program, so keep one to use it again."""
+    """One step's equations. Compiled code is cached by the program's identity, so reuse it."""
 
     equations: tuple[Equation, ...]
     dtype: str
@@ -31,7 +31,7 @@ class Program:
     stores: tuple[tuple[Tensor, ...], ...]  # the tensors in each block of the caller's memory
     updates: tuple[tuple[Tensor, Tensor], ...] = ()  # a stored tensor, and its value after a step
     records: tuple[Tensor, ...] = ()  # batch means to add up over each epoch; the first is the loss
-    results: tuple[Tensor, ...] = ()  # delivered a row a sample or, if unbatched, left to be read
+    results: tuple[Tensor, ...] = ()  # copied out for each sample; if unbatched, kept to be read
     exchanged: bool = False  # sums over the batch are also summed over several processes
 
     @property
@@ -40,6 +40,7 @@ class Program:
 
     @cached_property
     def gathered(self) -> tuple[Tensor, ...]:
+        """What the native loop fills in for each sample of a batch."""
         return (*(source.tensor for source in self.sources), FRACTION, SLOT)
 
     @cached_property

@@ -10,6 +10,7 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 TARGET_VARIABLE = "CHAINRULE_TARGET"
+LINE_BYTES = 64  # of a cache line
 
 _FLUSH_X86 = """
 define internal i64 @swap_float_flags(i64 %keep, i64 %set) {
@@ -42,12 +43,12 @@ declare void @llvm.aarch64.set.fpcr(i64)
 
 @dataclass(frozen=True)
 class Family:
-    """LLVM for the things that have no portable spelling."""
+    """The LLVM code that differs between x86-64 and AArch64."""
 
     swap_float_flags: str  # defines a function: flags = flags & keep | set; returns the old ones
     flush_denormals: int  # the flags that make tiny numbers zero, so that they cost no time
     pause: tuple[str, ...]  # an intrinsic and its arguments: "this thread is only waiting"
-    ticks: tuple[str, ...]  # likewise: one that reads a steady counter
+    ticks: tuple[str, ...]  # likewise: one that reads a clock that ticks at a constant rate
 
 
 X86 = Family(_FLUSH_X86, 0x8040, ("llvm.x86.sse2.pause",), ("llvm.readcyclecounter",))
@@ -69,7 +70,7 @@ class Target:
 
 
 def target(name: str | None = None) -> Target:
-    """This processor, or the instruction set that ``name`` or ``CHAINRULE_TARGET`` holds it to."""
+    """This processor, unless ``name`` or ``CHAINRULE_TARGET`` chooses an instruction set."""
     return _target(name or os.environ.get(TARGET_VARIABLE) or "native")
 
 

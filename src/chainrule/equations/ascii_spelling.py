@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import io
+from typing import cast
 
 SPELLINGS = {
     "∂": "d",
@@ -54,10 +55,11 @@ def spell_out_on(stream: object) -> None:
     usual = codecs.lookup_error(stream.errors or "strict")
 
     def spell(error: UnicodeError) -> tuple[str | bytes, int]:
-        if isinstance(error, UnicodeEncodeError):
-            if spelling := SPELLINGS.get(error.object[error.start]):
-                return spelling, error.start + 1
-            error.end = error.start + 1  # the next character may be one of ours
+        if not isinstance(error, UnicodeEncodeError):  # a stream that is read as well
+            return usual(cast(UnicodeDecodeError, error))
+        if spelling := SPELLINGS.get(error.object[error.start]):
+            return spelling, error.start + 1
+        error.end = error.start + 1  # the next character may be one of ours
         return usual(error)
 
     name = f"chainrule-{stream.errors}"

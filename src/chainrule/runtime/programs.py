@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..arrays import Array
-from ..compiler import Program, Source, economise
+from ..compiler import Program, Source, apply_rewrites
 from ..equations import (
     Equation,
     Expr,
@@ -61,7 +61,9 @@ class UpdateRule:
 def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
     """The forward pass alone, for the graph's ``metrics``, its ``outputs``, or both."""
     records, results = tuple(graph.metrics.values()) * metrics, (graph.output,) * outputs
-    equations = tuple(economise(graph.equations, records + results, feed.batch, learning=False))
+    equations = tuple(
+        apply_rewrites(graph.equations, records + results, feed.batch, learning=False)
+    )
     return Program(equations, feed.dtype, feed.sources, (graph.stored,), (), records, results)
 
 
@@ -110,7 +112,7 @@ def settings_table(program: Program, values: Settings, seed: int, steps: Floats)
 
 def _both_passes(graph: Graph, batch: int, by: Sequence[Tensor]) -> list[Equation]:
     results = [*graph.metrics.values(), *(new for _, new in graph.updates)]
-    equations = economise(graph.equations, results, batch, learning=True)
+    equations = apply_rewrites(graph.equations, results, batch, learning=True)
     return equations + backward(equations, graph.metrics["loss"], dict.fromkeys(by), "L")
 
 

@@ -46,7 +46,7 @@ def _quotas() -> list[int]:
 
 @cache
 def allowed_memory() -> float:
-    """Bytes: the machine's, or a cgroup's limit. Windows refuses too much by itself."""
+    """The machine's bytes, or a cgroup's. No limit on Windows, where allocation fails cleanly."""
     if sys.platform == "win32":
         return math.inf
     found = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
@@ -72,6 +72,7 @@ def _limits(controller: str, *files: str) -> Iterator[list[int]]:
 
 @cache
 def yield_address() -> int:
+    """The address of the system's function by which a waiting thread gives up its core."""
     if sys.platform == "win32":
         function = ctypes.windll.kernel32.SwitchToThread
     else:

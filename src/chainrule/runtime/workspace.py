@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
-from ..compiler.abi import SOURCE_WORDS, Word
+from ..compiler.abi import SOURCE_WORDS, SPARE_TICKS, Word
 from ..compiler.executable import Executable
 from ..compiler.planning.memory import LOCAL, SHARED
 from ..equations import Tensor
@@ -21,11 +21,11 @@ from .thread_pool import run_on_threads
 
 _CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_int64)
 CALL_CYCLES = 1e8  # by the plan's estimate; Ctrl-C is answered between calls
-SMALL_BYTES = 16_000
+SMALL_BYTES = 16_000  # ``apply`` reuses its input and output arrays up to this size
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     records: Array  # for each epoch touched, each record summed over that epoch's samples
     diverged: int | None  # the first step of the call whose loss was not finite
 
@@ -64,13 +64,13 @@ class Workspace:
         self._versions: list[object] = []
         self._failure: BaseException | None = None
         self.exchange_by(None)
-        self._point(Word.SHARED, self._shared)
-        self._point(Word.LOCAL, self._local)
+        self._set_address(Word.SHARED, self._shared)
+        self._set_address(Word.LOCAL, self._local)
         self.words[Word.YIELD] = yield_address()
         for number, store in enumerate(stores):
             self.words[Word.STORES + number] = store.address
-        self.ticks = np.zeros((self.threads, len(self.plan.tasks) + 16), np.int64)
-        self._point(Word.TICKS, self.ticks)
+        self.ticks = np.zeros((self.threads, len(self.plan.tasks) + SPARE_TICKS), np.int64)
+        self._set_address(Word.TICKS, self.ticks)
 
     def feed(
         self,
@@ -82,14 +82,14 @@ class Workspace:
         seed: int = 0,
         part: tuple[int, int] = (0, 1),
     ) -> list[Array]:
-        """Name the samples: the ``rows`` of ``arrays``, or all. Returns the arrays for the results.
+        """Set the samples: the ``rows`` of ``arrays``, or all. Returns the arrays for the results.
 
-        ``rows`` may have a line for each epoch. ``part`` is
-        (this process, all processes) when they share each batch.
+        ``rows`` may be 2-D, with the order for each epoch. ``part`` is (this process's rank, the
+        number of processes) when they share each batch.
         """
         available, words = len(arrays[0]), self.words
         for number, array in zip(range(len(self._forms)), arrays, strict=True):
-            self._name_source(number, array, available)
+            self._set_source(number, array, available)
         if rows is not None:
             rows = np.array(rows, np.int64, order="C", ndmin=1)  # a copy stays as it was checked
             if not rows.size or rows.ndim > 2 or rows.min() < 0 or rows.max() >= available:
@@ -97,10 +97,10 @@ class Workspace:
         samples, slots = available if rows is None else rows.shape[-1], -(-batch // part[1])
         if samples < 1 or not 1 <= slots <= self.executable.batch or not 0 <= part[0] < part[1]:
             raise ValueError(f"cannot take batches of {batch} from {samples} samples")
-        self._point(Word.ROWS, rows)
+        self._set_address(Word.ROWS, rows)
         self._epochs = len(rows) if rows is not None and rows.ndim == 2 else math.inf
         words[Word.ROWS_STRIDE] = 8 * samples if self._epochs < math.inf else 0
-        self._point(Word.ORDER, np.empty(samples, np.int64) if shuffle else None)
+        self._set_address(Word.ORDER, np.empty(samples, np.int64) if shuffle else None)
         words[Word.SAMPLES], words[Word.BATCH], words[Word.SEED] = samples, batch, seed
         words[Word.FIRST_SLOT], words[Word.SLOTS] = part[0] * slots, slots
         words[Word.ORDERED_EPOCH] = -1
@@ -108,13 +108,13 @@ class Workspace:
         shapes = [(samples, *result.shape) for result in self.program.results if result.batched]
         results = [np.empty(shape, self.program.dtype) for shape in shapes]
         for number, result in enumerate(results):
-            self._point(Word.RESULTS + number, result)
+            self._set_address(Word.RESULTS + number, result)
         return results
 
     def augment(self, flip: bool, shift: int) -> None:
         self.words[Word.FLIP], self.words[Word.SHIFT] = int(flip), shift
 
-    def run(self, step: int, steps: int, settings: Array | None = None) -> Outcome:
+    def run(self, step: int, steps: int, settings: Array | None = None) -> RunResult:
         """Take ``steps`` steps from ``step``, which counts through the epochs from 0.
 
         ``settings`` has a row for each step and a column for each of ``program.settings``.
@@ -124,29 +124,25 @@ class Workspace:
             settings = np.ascontiguousarray(settings, program.dtype)
             if settings.shape != (steps, len(program.settings)):
                 raise ValueError("the settings need a row for each step")
-            self._point(Word.SETTINGS, settings)
+            self._set_address(Word.SETTINGS, settings)
         epoch, batch = divmod(step, self.steps_per_epoch)
         last_epoch = (step + steps - 1) // self.steps_per_epoch
         if step < 0 or last_epoch >= self._epochs:
             raise ValueError(f"there are no rows for epoch {last_epoch}")
         records = np.zeros((last_epoch - epoch + 1, len(program.records)))
-        self._point(Word.RECORDS, records)
-        words[Word.STEPS], words[Word.EPOCH], words[Word.START] = (
-            steps,
-            epoch,
-            batch * words[Word.BATCH],
-        )
-        words[Word.DIVERGED] = 0
+        self._set_address(Word.RECORDS, records)
+        words[Word.EPOCH], words[Word.START] = epoch, batch * words[Word.BATCH]
+        words[Word.STEPS], words[Word.DIVERGED] = steps, 0
         self._call()
         if steps:
             words[Word.ORDERED_EPOCH] = last_epoch
         diverged = words[Word.DIVERGED]
-        return Outcome(records, diverged - 1 if diverged else None)
+        return RunResult(records, diverged - 1 if diverged else None)
 
     def apply(self, array: Array) -> Array | None:
-        """The result for each row, or None if one is not finite: the short way to predict.
+        """The result for each row, or None if one is not finite: the fast path of prediction.
 
-        It is for a program that has one source and one result and nothing else, and is never fed.
+        The program must have one source, one result and no settings. Do not mix it with ``feed``.
         """
         if self._small and array.shape == self._small[0].shape:
             self._small[0][...] = array  # quicker than finding two addresses
@@ -156,8 +152,8 @@ class Workspace:
         answers = np.empty((samples, *result.shape), self.program.dtype)
         small = 0 < samples <= batch and array.nbytes + answers.nbytes <= SMALL_BYTES
         array, self._small = array.copy() if small else array, None
-        self._name_source(0, array, samples)
-        self._point(Word.RESULTS, answers)
+        self._set_source(0, array, samples)
+        self._set_address(Word.RESULTS, answers)
         words[Word.SAMPLES], words[Word.BATCH], words[Word.SLOTS] = samples, batch, batch
         clean, start = True, 0
         while clean and start < samples:
@@ -170,7 +166,7 @@ class Workspace:
         return answers if clean else None
 
     def _call(self) -> bool:
-        """False if a sample is not finite."""
+        """Run the native loop. False if a sample was not finite."""
         words = self.words
         versions = [store.version for store in self.stores]
         words[Word.PREPARE], words[Word.NOT_FINITE] = versions != self._versions, 0
@@ -194,18 +190,18 @@ class Workspace:
         self.words[Word.STEPS] = self.steps_per_epoch = 0
         for word in list(self._held):
             if word >= Word.RESULTS or word in (Word.ROWS, Word.ORDER):
-                self._point(word, None)
+                self._set_address(word, None)
 
     def result(self, tensor: Tensor) -> Array:
         """A copy of an unbatched result, as the last step left it."""
         return self._view(self.plan.buffers[tensor])[: tensor.size].reshape(tensor.shape).copy()
 
-    def _name_source(self, number: int, array: Array, rows: int) -> None:
+    def _set_source(self, number: int, array: Array, rows: int) -> None:
         first, dtype, shape, strided = self._forms[number]
         if array.dtype != dtype or array.shape != (rows, *shape) or is_strided(array) > strided:
             name = self.program.sources[number].tensor.name
             raise ValueError(f"this is not the {name} that was compiled for")
-        self._point(first, array)
+        self._set_address(first, array)
         for word, stride in enumerate(array.strides[:4], first + 1):
             self.words[word] = stride
 
@@ -213,7 +209,7 @@ class Workspace:
         place = self.plan.memory.places[buffer]
         return self._shared[place.offset : place.offset + place.size]
 
-    def _point(self, word: int, array: Array | None) -> None:
+    def _set_address(self, word: int, array: Array | None) -> None:
         self._held[word] = array
         self.words[word] = 0 if array is None else address_of(array)
 

@@ -25,7 +25,7 @@ from ..runtime.pacing import interrupt_held
 from ..runtime.resources import allowed_cores, cores_limited
 from ..runtime.samples import Samples
 from ..runtime.weights import Weights
-from ..runtime.workspace import Outcome
+from ..runtime.workspace import RunResult
 from .config import TrainConfig
 from .fingerprint import fingerprint
 from .loop import Callback, asks_to_stop
@@ -192,7 +192,7 @@ class DistributedTrainer(Trainer):
         layout = [[(buffer.name, buffer.size) for buffer in task.writes] for task in sums]
         self.ranks.same(threads_and_kind_of_processor=layout)
 
-    def _call(self, steps: int, settings: Array) -> Outcome:
+    def _call(self, steps: int, settings: Array) -> RunResult:
         try:
             return super()._call(steps, settings)
         except BaseException as error:  # the others are in mid-step, where no meeting is

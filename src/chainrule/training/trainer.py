@@ -23,7 +23,7 @@ from ..runtime.programs import MAX_NORM, Feed, UpdateRule
 from ..runtime.samples import Samples
 from ..runtime.store import Store
 from ..runtime.weights import Weights, run_seed
-from ..runtime.workspace import Outcome, Workspace
+from ..runtime.workspace import RunResult, Workspace
 from .config import TrainConfig, check_threads
 from .state import TrainState
 
@@ -133,15 +133,15 @@ class Trainer:
         """Take steps. The metrics have a column for each pass over the samples that is touched."""
         first, began = self.state.step, perf_counter()
         self._snapshot_if_due()
-        outcome = self._run(steps)
-        if outcome.diverged is not None:
-            raise self._step_back(first + outcome.diverged, "the loss is")
+        result = self._run(steps)
+        if result.diverged is not None:
+            raise self._step_back(first + result.diverged, "the loss is")
         self._pace.took(steps, perf_counter() - began)
         per_pass = self.workspace.steps_per_epoch
-        seen = np.full(len(outcome.records), self._samples)  # but for the first pass and the last:
+        seen = np.full(len(result.records), self._samples)  # but for the first pass and the last:
         seen[-1] = min(self._samples, self._batch * ((self._position - 1) % per_pass + 1))
         seen[0] -= self._batch * ((self._position - steps) % per_pass)
-        return totals(self.graph, outcome.records, seen)
+        return totals(self.graph, result.records, seen)
 
     def evaluate(self, samples: Samples) -> dict[str, float]:
         return self.inference.evaluate(samples, self.config.threads)
@@ -179,7 +179,7 @@ class Trainer:
         self._pace, self._step_cycles = Pace(self.workspace), executable.plan.cycles
         self.state.memory, self.is_compiled = memory.arrays, True
 
-    def _run(self, steps: int) -> Outcome:
+    def _run(self, steps: int) -> RunResult:
         config, program, first = self.config, self.workspace.program, self.state.step
         numbers = np.arange(first, first + steps, dtype=np.float64)
         per_pass = self.workspace.steps_per_epoch
@@ -189,11 +189,11 @@ class Trainer:
         if COUNT in program.settings:
             starts = (numbers - self._first_step) % per_pass * self._batch
             values[COUNT.name] = np.minimum(self._batch, self._samples - starts)
-        outcome = self._call(steps, programs.settings_table(program, values, self.seed, numbers))
+        result = self._call(steps, programs.settings_table(program, values, self.seed, numbers))
         self._count_steps(steps)
-        return outcome
+        return result
 
-    def _call(self, steps: int, settings: Array) -> Outcome:
+    def _call(self, steps: int, settings: Array) -> RunResult:
         return self.workspace.run(self._position, steps, settings)
 
     @property

@@ -43,7 +43,7 @@ _PI = {
 
 
 def _polynomial(v: Vectors, x: str, coefficients: Sequence[float]) -> str:
-    """Lowest power first. Even and odd powers run side by side, which halves the wait."""
+    """Lowest power first. Even and odd powers run side by side, which halves the latency."""
 
     def horner(y: str, terms: Sequence[float]) -> str:
         total = v.constant(terms[-1])

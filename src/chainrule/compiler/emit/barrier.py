@@ -1,18 +1,22 @@
-"""The point where all threads meet."""
+"""The barrier, at which each thread waits until all have arrived."""
 
 from __future__ import annotations
 
 from ..abi import Word
 from ..target import Family
 
+CALL_BARRIER = "call i1 @barrier(ptr %arguments)"
 SPINS = 100  # a few microseconds; after that the core is offered to whoever is being waited for
 
 
 def barrier_function(threads: int, family: Family) -> str:
-    """``i1 meet(arguments)``: false if Python has abandoned the call. The count only ever grows."""
+    """``i1 barrier(arguments)``: false if Python has abandoned the call.
+
+    The count of arrivals only grows, so nothing needs resetting between barriers.
+    """
     pause, *hint = family.pause
     return f"""
-define internal i1 @meet(ptr %arguments) nounwind {{
+define internal i1 @barrier(ptr %arguments) nounwind {{
 entry:
   %arrivals = getelementptr i64, ptr %arguments, i64 {Word.ARRIVALS:d}
   %before = atomicrmw add ptr %arrivals, i64 1 acq_rel

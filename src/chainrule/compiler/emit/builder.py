@@ -33,7 +33,7 @@ class Loop:
 
 
 class Function:
-    """Every value is the name that LLVM knows it by."""
+    """One function's text, as it is written. A value is a string: its name in LLVM."""
 
     def __init__(self, module: Module, header: str) -> None:
         self.module = module
@@ -42,8 +42,8 @@ class Function:
         self._count = 0
         self._known: dict[str, str] = {}  # pure instructions whose results are at hand here
 
-    def close(self, result: str = "void") -> None:
-        self.module.definitions.append("\n".join([*self._lines, f"ret {result}", "}"]))
+    def close(self) -> None:
+        self.module.definitions.append("\n".join([*self._lines, "ret void", "}"]))
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)
@@ -77,7 +77,7 @@ class Function:
                 return int(_FOLDS[op](a, b))
             if op in ("smin", "smax"):
                 return min(a, b) if op == "smin" else max(a, b)
-        if (op, b) in (("add", 0), ("sub", 0), ("mul", 1), ("udiv", 1), ("sdiv", 1)):
+        if (op, b) in (("add", 0), ("sub", 0), ("mul", 1), ("udiv", 1)):
             return a
         if (op, a) in (("add", 0), ("mul", 1)):
             return b
@@ -108,7 +108,7 @@ class Function:
         self.do(self.intrinsic("void", "llvm.memset.p0.i64", *arguments))
 
     def prefetch(self, pointer: str, nearness: int = 3, to_write: bool = False) -> None:
-        """Ask for a line of memory: 3 for the first cache, 2 for the second."""
+        """Prefetch a cache line: ``nearness`` is 3 for L1, and 2 for L2."""
         hints = f"ptr {pointer}", f"i32 {to_write:d}", f"i32 {nearness}", "i32 1"
         self.do(self.intrinsic("void", "llvm.prefetch.p0", *hints))
 

@@ -1,7 +1,8 @@
-"""Long sums that are added up in memory: now and then, move what has gathered out of the way.
+"""Compensated summation, for long sums that are added up in memory.
 
-Such a sum has two halves. Terms are added to the first, and a carry moves all of it that the second
-can hold, so the first stays small and rounds little. Whoever reads the sum adds both.
+Such a sum has two halves. Terms are added to the first. Every so often a carry adds the first to
+the second and leaves only the rounding error behind, so the first stays small and rounds little.
+The reader of the sum adds both.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ class Carries:
                 additions *= passes
 
     def emit(self, level: int, counter: Int, start: Int, step: int) -> None:
-        """At the start of a pass through a loop."""
+        """Emit the carries that are due as a pass of the loop at ``level`` begins."""
         f = self.frame.f
         for period, buffer in (due[1:] for due in self.due if due[0] == level):
             since = f.calc("urem", f.calc("sub", counter, start), period * step)

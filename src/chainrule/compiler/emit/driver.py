@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from ..abi import Word
+from ..abi import SPARE_TICKS, Word
 from ..planning import Plan
 from ..planning.memory import LOCAL, SETTINGS, SHARED
 from ..planning.tasks import Clear, Deliver, Exchange, Gather, Nest, Stage, Task, Transpose
-from .barrier import barrier_function
+from .barrier import CALL_BARRIER, barrier_function
 from .builder import Function, Int, Module
 from .frame import Frame, parameters
 from .nest import emit_nest
@@ -38,9 +38,7 @@ class _Driver:
     def emit(self) -> None:
         f, plan = self.f, self.plan
         # Nothing is touched until all threads are here, so that giving up leaves no half step.
-        with (
-            f.when(f.value("call i1 @meet(ptr %arguments)")) if self.threads > 1 else nullcontext()
-        ):
+        with f.when(f.value(CALL_BARRIER)) if self.threads > 1 else nullcontext():
             flush = plan.target.family.flush_denormals
             flags = f.value(f"call i64 @swap_float_flags(i64 -1, i64 {flush})")
             self._name_regions()
@@ -72,7 +70,7 @@ class _Driver:
             with f.when(f.pure(f"and i1 {shuffles}, {f.test('ne', epoch, ordered)}"), rarely=True):
                 with self._one_thread(0):
                     emit_shuffle(f, epoch)
-                self._meet()
+                self._barrier()
             batch = Batch(epoch, start, f.calc("smin", size, f.calc("sub", samples, start)), order)
             row = f.calc("mul", step.counter, len(plan.program.settings))
             stride = plan.memory.thread_stride
@@ -113,7 +111,7 @@ class _Driver:
                         self._task(
                             task, Frame(f, self.plan, False, self._chunks(batch)), batch, settings
                         )
-            self._meet()
+            self._barrier()
 
     def _chunks(self, batch: Batch | None) -> Int:
         """How many chunks hold samples. The others are skipped."""
@@ -169,10 +167,10 @@ class _Driver:
             weight = double.count_from(batch.count, 0)
             double.store(double.call("fmuladd", value, weight, double.load(cell)), cell)
 
-    def _meet(self) -> None:
+    def _barrier(self) -> None:
         if self.threads > 1:
             with self._timing(len(self.numbers)):
-                self.f.value("call i1 @meet(ptr %arguments)")
+                self.f.value(CALL_BARRIER)
 
     @contextmanager
     def _one_thread(self, thread: int) -> Iterator[None]:
@@ -190,7 +188,7 @@ class _Driver:
         now = f.intrinsic("i64", *self.plan.target.family.ticks)
         began = f.value(now)
         yield
-        row = f.calc("mul", "%thread", len(self.numbers) + 16)
+        row = f.calc("mul", "%thread", len(self.numbers) + SPARE_TICKS)
         cell = f.offset("i64", argument(f, Word.TICKS, "ptr"), f.calc("add", row, number))
         total = f.calc("add", f.value(f"load i64, ptr {cell}"), f.calc("sub", f.value(now), began))
         f.do(f"store i64 {total}, ptr {cell}")

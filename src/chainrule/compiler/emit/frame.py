@@ -10,13 +10,13 @@ from .vectors import Vectors
 
 
 def parameters(plan: Plan) -> str:
-    """The same for every task, and by the same names in the caller, so this serves for both."""
+    """Every task's parameters. The caller uses the same names, so they are its arguments too."""
     regions = [f"ptr %{region}" for region in plan.memory.sizes]
     return ", ".join([*regions, "i64 %thread", "i64 %chunk"])
 
 
 class Frame:
-    """``chunk`` is the present one in private work, and otherwise how many hold samples."""
+    """``chunk`` is the current chunk in private work, and otherwise the count of chunks in use."""
 
     def __init__(self, f: Function, plan: Plan, private: bool, chunk: Int = "%chunk") -> None:
         self.f, self.plan, self.private, self.chunk = f, plan, private, chunk
@@ -27,7 +27,7 @@ class Frame:
         return Frame(Function(module, f"internal void @{name}({parameters(plan)})"), plan, private)
 
     def base(self, buffer: Tensor) -> str:
-        """Where a buffer starts; in private work, where the present chunk's part of it does."""
+        """Where a buffer starts; in private work, where the current chunk's part of it does."""
         place = self.plan.memory.places[buffer]
         pointer = self.v.at(f"%{place.region}", place.offset)
         if self.private and buffer.batched and place.region != LOCAL:

@@ -10,6 +10,7 @@ import numpy as np
 from ..abi import SOURCE_WORDS, Word
 from ..planning.tasks import Deliver, Gather
 from ..program import Source
+from ..target import LINE_BYTES
 from .builder import Function, Int
 from .frame import Frame
 from .nest import in_tiles
@@ -35,7 +36,7 @@ def argument(f: Function, word: int, kind: str = "i64") -> str:
     return f.pure(f"load {kind}, ptr {word_at(f, word)}")
 
 
-def _scramble(f: Function, stream: Int, count: Int) -> Int:
+def _splitmix(f: Function, stream: Int, count: Int) -> Int:
     """The ``count``-th output of Steele, Lea and Flood's SplitMix64 from the state ``stream``."""
     x = f.calc("add", stream, f.pure(f"mul i64 {f.calc('add', count, 1)}, {_GOLDEN}"))
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -59,11 +60,11 @@ def _lookup(f: Function, table: str, place: Int) -> str:
 
 
 def emit_shuffle(f: Function, epoch: str) -> None:
-    """Fisher and Yates's shuffle, built up from nothing, so it depends on seed and epoch alone."""
+    """Fisher and Yates's shuffle, inside-out, so that it depends on seed and epoch alone."""
     order, rows = argument(f, Word.ORDER, "ptr"), argument(f, Word.ROWS)
-    stream = _scramble(f, argument(f, Word.SEED), f.calc("mul", epoch, 2))
+    stream = _splitmix(f, argument(f, Word.SEED), f.calc("mul", epoch, 2))
     with f.loop(0, argument(f, Word.SAMPLES)) as loop:
-        place = _below(f, _scramble(f, stream, loop.counter), f.calc("add", loop.counter, 1))
+        place = _below(f, _splitmix(f, stream, loop.counter), f.calc("add", loop.counter, 1))
         chosen = f.offset("i64", order, place)
         displaced = f.value(f"load i64, ptr {chosen}")
         f.do(f"store i64 {displaced}, ptr {f.offset('i64', order, loop.counter)}")
@@ -86,7 +87,7 @@ def _own_samples(frame: Frame) -> tuple[Int, Int]:
 
 
 def emit_gather(frame: Frame, task: Gather, batch: Batch) -> None:
-    """An empty slot gets the batch's first sample, which keeps it finite, and a share of 0."""
+    """Copy a batch in. An empty slot gets the first sample, to stay finite, and a weight of 0."""
     f, one, sources = frame.f, frame.v.with_width(1), frame.plan.program.sources
     share = one.op("fdiv", 1.0, one.count_from(batch.count, 0))
     last = f.calc("sub", argument(f, Word.SAMPLES), 1)
@@ -111,18 +112,18 @@ def emit_gather(frame: Frame, task: Gather, batch: Batch) -> None:
             )
             _prefetch(f, ahead, source.tensor.size * np.dtype(source.dtype).itemsize)
             if source.strided or source.augmented:
-                stream = _scramble(
+                stream = _splitmix(
                     f, argument(f, Word.SEED), f.calc("add", f.calc("mul", batch.epoch, 2), 1)
                 )
-                _copy_cells(frame, source, words + 2, origin, target, _scramble(f, stream, place))
+                _copy_cells(frame, source, words + 2, origin, target, _splitmix(f, stream, place))
             else:
                 _copy_run(frame, source, origin, target, source.tensor.size)
 
 
 def _prefetch(f: Function, pointer: str, size: int) -> None:
     """The next step's row is somewhere else in memory; ask for it now."""
-    for line in range(min(PREFETCHED_LINES, -(-size // 64))):
-        f.prefetch(f.offset("i8", pointer, 64 * line), nearness=2)
+    for line in range(min(PREFETCHED_LINES, -(-size // LINE_BYTES))):
+        f.prefetch(f.offset("i8", pointer, LINE_BYTES * line), nearness=2)
 
 
 def _copy_run(frame: Frame, source: Source, origin: str, target: str, size: int) -> None:
@@ -150,7 +151,7 @@ def _copy_cells(
         reach = argument(f, Word.SHIFT)
         choices = f.calc("add", f.calc("mul", reach, 2), 1)
         moves[:2] = (
-            f.calc("sub", _below(f, _scramble(f, random, n), choices), reach) for n in (0, 1)
+            f.calc("sub", _below(f, _splitmix(f, random, n), choices), reach) for n in (0, 1)
         )
         mirrored = f.test("ne", f.calc("and", random, argument(f, Word.FLIP)), 0)
 
@@ -201,7 +202,7 @@ def _converted(v: Vectors, source: Source, pointer: str) -> str:
 
 
 def _from_half(v: Vectors, halves: str) -> str:
-    """By their bits, as not every processor has an instruction for it."""
+    """float16 to float32, by bit operations: not every processor has an instruction for it."""
     word = v.cast("sext", v.of("i16"), halves, v.ints)
     size = v.int_op("and", word, 0x7FFF)
     count = v.cast("sitofp", v.ints, size, v.type)

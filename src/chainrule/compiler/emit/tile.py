@@ -7,16 +7,16 @@ from itertools import product
 from math import inf, prod
 
 from ...equations import Index, Read, Tensor, Var
-from ..planning.loops import LINE_BYTES
 from ..planning.statements import SUM_BLOCK, Statement
 from ..planning.tasks import Nest
+from ..target import LINE_BYTES
 from .arithmetic import beats
 from .builder import Function, Int
 from .frame import Frame
 from .point import Address, Formulas, Point
 from .vectors import Vectors
 
-UNBLOCKED_PRODUCTS = 1024  # the usual products of matrices are spared the cost of blocks
+UNBLOCKED_PRODUCTS = 1024  # a matrix product sums this many terms before it needs blocks
 
 
 class Tile:
@@ -36,8 +36,8 @@ class Tile:
     def emit(self, ranges: Mapping[Var, tuple[Int, Int]]) -> None:
         """``ranges`` bound the loops of the sum."""
         formulas = Formulas(self.frame, self.counters, self.across)
-        if self.nest.fetches_ahead:
-            self._fetch_ahead(formulas)
+        if self.nest.prefetches:
+            self._prefetch(formulas)
         sums = self._sums(ranges) if self.kernel.loops else {}
         additions: dict[Address, tuple[Vectors, int, str]] = {}
         for outer in self.points:  # a point at a time, so that few values are alive at once
@@ -68,8 +68,8 @@ class Tile:
         for address, addition in additions.items():
             _add(formulas, address, *addition)
 
-    def _fetch_ahead(self, formulas: Formulas) -> None:
-        """The sums take long enough for these lines to arrive, however far apart they lie."""
+    def _prefetch(self, formulas: Formulas) -> None:
+        """Prefetch what the later statements read and write, to arrive while the sums run."""
         later = set(self.kernel.inputs()) - set(self.anchor.reads)
         line = LINE_BYTES * 8 // self.frame.v.bits
         lines: dict[tuple[Tensor, int], Address] = {}
@@ -125,7 +125,7 @@ class Tile:
             return total or v.constant(0)
         state = [formulas.value(v, statement.body, points[0]), v.constant(0)]
         for point in points[1:]:
-            state = _challenge(formulas, v, statement, point, state)
+            state = _update_maximum(formulas, v, statement, point, state)
         return state[statement.kind == "argmax"]
 
     def _sums(self, ranges: Mapping[Var, tuple[Int, Int]]) -> dict[object, str]:
@@ -147,7 +147,7 @@ class Tile:
             for n, (v, point) in enumerate(zip(widths, points, strict=True)):
                 state = values[n * len(first) : (n + 1) * len(first)]
                 if anchor.kind != "sum":
-                    results += _challenge(formulas, v, anchor, point, state)[: len(first)]
+                    results += _update_maximum(formulas, v, anchor, point, state)[: len(first)]
                 elif tail:
                     part = formulas.value(v.with_width(tail), anchor.body, point)
                     results.append(v.op("fadd", state[0], v.with_width(tail).resize(part, v.width)))
@@ -252,7 +252,7 @@ class _Total:
         return v.cast("fptrunc", self.wide.type, total, v.type) if v.bits < 64 else total
 
 
-def _challenge(
+def _update_maximum(
     formulas: Formulas, v: Vectors, statement: Statement, point: Point, state: Sequence[str]
 ) -> list[str]:
     """The largest value so far and its window position, after one more point."""

@@ -29,8 +29,8 @@ def emit_transpose(frame: Frame, task: Transpose) -> None:
                 source = corner(frame.base(task.reads[0]), shape.source_strides, row, column)
                 target = corner(frame.base(task.writes[0]), shape.target_strides, column, row)
                 lines = [v.load(v.at(source, r * shape.source_strides[1])) for r in range(rows)]
-                turned = _transposed(v, lines + ["poison"] * (width - rows))
-                for c, line in enumerate(turned[:columns]):
+                transposed = _transposed(v, lines + ["poison"] * (width - rows))
+                for c, line in enumerate(transposed[:columns]):
                     pointer = v.at(target, c * shape.target_strides[1])
                     v.with_width(rows).store(v.resize(line, rows), pointer)
 

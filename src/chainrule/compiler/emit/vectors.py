@@ -103,7 +103,7 @@ class Vectors:
         return self.with_width(1).broadcast(total)
 
     def load(self, pointer: str, stride: int = 1, full_width: int = 0) -> str:
-        """A short vector is cut from a ``full_width`` one: buffers have room after their end."""
+        """A short vector is cut from a ``full_width`` one: buffers are padded at their end."""
         f, align = self.f, self.bits // 8
         if stride == 0 or self.width == 1:
             return self.broadcast(f.value(f"load {self.element}, ptr {pointer}"))

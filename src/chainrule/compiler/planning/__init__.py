@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...caching import cached_property
 from ...equations import Tensor
-from ..caching import cached_property
 from ..program import Program
 from ..target import Target
 from .bounds import prove_in_bounds
 from .fusion import fuse
 from .hoisting import hoist_slopes
 from .inlining import inline
-from .layout import Layout, with_room_for_margins
+from .layout import Layout, copy_for_margins
 from .memory import Memory, plan_memory
 from .nests import NestPlanner
-from .phases import Style, schedule
+from .phases import Style, assign_phases
 from .recomputing import recompute
 from .stages import StageBuilder
 from .statements import copy, to_statements
@@ -66,20 +66,20 @@ def make_plan(
     outputs = {*program.records, *program.results}
     statements = hoist_slopes(to_statements(program))
     statements = inline(statements, outputs | {new for _, new in program.updates})
-    foreign = {*outputs, *program.gathered, *program.stored}
-    statements = list(with_room_for_margins(statements, foreign))
+    external = {*outputs, *program.gathered, *program.stored}  # the caller fixes their layout
+    statements = list(copy_for_margins(statements, external))
     statements += [copy(old, new) for old, new in program.updates]
 
     strategy = choose_strategy(statements, batch, threads, cores, target, program.itemsize)
-    order = schedule(statements, program, strategy)
+    order = assign_phases(statements, program, strategy)
     large = WORTH_RECOMPUTING * target.l2_bytes // (program.itemsize * batch)
-    recompute(order.phases, foreign, large)
+    recompute(order.phases, external, large)
     kernels = [[] if p.style is Style.EXCHANGE else fuse(p.statements) for p in order.phases]
 
     statements = [statement for phase in order.phases for statement in phase.statements]
-    layout = Layout(statements, strategy, order.partials, foreign)
-    stored = foreign | {read.tensor for ks in kernels for kernel in ks for read in kernel.inputs()}
-    planner = NestPlanner(layout, stored, order.steady, target, program.itemsize)
+    layout = Layout(statements, strategy, order.partials, external)
+    stored = external | {read.tensor for ks in kernels for kernel in ks for read in kernel.inputs()}
+    planner = NestPlanner(layout, stored, order.invariant, target, program.itemsize)
     builder = StageBuilder(program, order.phases, planner)
     for number, phase in enumerate(order.phases):
         if phase.style is Style.EXCHANGE:

@@ -32,6 +32,7 @@ class Kernel:
 
     @property
     def anchor(self) -> Statement:
+        """The first statement: the only one that may sum in a loop."""
         return self.statements[0]
 
     @property
@@ -185,7 +186,7 @@ def _append(kernel: Kernel, statement: Statement, in_lanes: bool) -> Kernel | No
 
 
 def _loses_last_axis(kernel: Kernel, unrolled: Sequence[Var]) -> bool:
-    """Whether a sizeable last axis would be unrolled, leaving the lanes nothing to run along."""
+    """Whether a sizeable last axis would be unrolled, leaving no axis to vectorize."""
     last = kernel.anchor.at[-1].vars if kernel.anchor.at else ()
     return _size([var for var in last if var in unrolled]) > MAX_UNROLLED_SUMS
 
@@ -204,7 +205,7 @@ def _reaches(starts: set[int], goal: int, needs: list[set[int]]) -> bool:
 
 
 def _in_order(needs: list[set[int]]) -> list[int]:
-    """The order of writing, with each kernel moved after all that it needs."""
+    """A topological order: as written, with each kernel moved after all that it needs."""
     done: dict[int, None] = {}
     pending = list(range(len(needs)))[::-1]
     while pending:

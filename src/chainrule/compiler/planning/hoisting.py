@@ -1,4 +1,4 @@
-"""Work out a costly slope beside the value that it belongs to.
+"""Compute a costly activation's slope (its derivative) in the forward pass, beside its value.
 
 The value ``z · σ(z)`` computes ``σ(z)``, and its slope would compute it again. Side by side
 they share it, and the slope is kept in place of ``z``.

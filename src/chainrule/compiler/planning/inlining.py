@@ -58,7 +58,7 @@ def _is_worth_it(statement: Statement, uses: list[tuple[Statement, Read]]) -> bo
 
 
 def _test_outputs_for_sign(statements: Sequence[Statement]) -> list[Statement]:
-    """``z > 0`` is ``relu(z) > 0``. The latter is kept anyway, so ``z`` need not be."""
+    """Test ``relu(z) > 0`` in place of ``z > 0``: ``relu(z)`` is kept, so ``z`` need not be."""
     rectified: dict[Tensor, Tensor] = {}
 
     def rule(node: Expr) -> Expr | None:

@@ -19,7 +19,7 @@ from .strategy import Strategy
 
 Margins = tuple[tuple[int, int], ...]
 
-ROWS = -1  # the turn of a batched tensor that gives each sample a row: [block, lane, *shape]
+ROWS = -1  # as a ``last_axis``: the copy that gives each sample a row, [block, lane, *shape]
 
 
 @dataclass(frozen=True)
@@ -37,10 +37,10 @@ class Transposition:
         return Transposition(self.outer, self.columns, self.rows, *strides)
 
 
-def with_room_for_margins(
-    statements: Sequence[Statement], foreign: Collection[Tensor]
+def copy_for_margins(
+    statements: Sequence[Statement], external: Collection[Tensor]
 ) -> Iterator[Statement]:
-    """Copy a tensor if it needs a margin but is laid out by others, or spills into its own."""
+    """Copy a tensor that needs a margin of zeros but is external, or is written out of range."""
     spilled: set[Tensor] = set()
     copies: dict[Tensor, Tensor] = {}
 
@@ -52,7 +52,7 @@ def with_room_for_margins(
     for statement in statements:
         outside = [read.tensor for read in statement.reads if not read.in_range]
         for tensor in outside:
-            if (tensor in foreign or tensor in spilled) and tensor not in copies:
+            if (tensor in external or tensor in spilled) and tensor not in copies:
                 copies[tensor] = replace(tensor, name=f"{tensor.name} (padded)")
                 yield copy(copies[tensor], tensor)
         if outside:
@@ -60,17 +60,18 @@ def with_room_for_margins(
         target = statement.target
         if Read(target, statement.at).in_range:
             yield statement
-        elif target in foreign:
-            roomy = replace(target, name=f"{target.name} (with spill)")
-            yield from (replace(statement, target=roomy), copy(target, roomy))
+        elif target in external:
+            widened = replace(target, name=f"{target.name} (with spill)")
+            yield from (replace(statement, target=widened), copy(target, widened))
         else:
             spilled.add(target)
             yield statement
 
 
 class Layout:
-    """Gives a flat buffer for each tensor, and for each *turn* of it: a copy with one axis last.
+    """Gives a flat buffer for each tensor, and for each transposed copy of it.
 
+    A copy is named by ``last_axis``, the axis that it moves to the end, and None is the original.
     The size of a batched buffer is that of one block.
     """
 
@@ -79,9 +80,9 @@ class Layout:
         statements: Sequence[Statement],
         strategy: Strategy,
         partials: Sequence[Tensor],
-        foreign: Collection[Tensor],
+        external: Collection[Tensor],
     ) -> None:
-        self.strategy, self.foreign = strategy, foreign
+        self.strategy, self.external = strategy, external
         self.margins: dict[Tensor, Margins] = {}
         self.zeroed: set[Tensor] = set()  # their margins are read, and so must stay zero
         self.planes: dict[Tensor, int] = {}  # the axis whose stride has a gap added
@@ -111,20 +112,20 @@ class Layout:
     def _separate_planes(self, read: Read, unrolled: Collection[Var]) -> None:
         """Dozens of planes that are walked side by side must not fall on the same cache sets."""
         leading = len(list(takewhile(lambda index: index.plain in unrolled, read.at)))
-        if leading and read.tensor not in self.foreign:
+        if leading and read.tensor not in self.external:
             self.planes[read.tensor] = max(leading - 1, self.planes.get(read.tensor, 0))
 
     def _extent(self, tensor: Tensor) -> tuple[int, ...]:
         margins = self.margins.get(tensor, ((0, 0),) * len(tensor.shape))
         return tuple(size + sum(pair) for size, pair in zip(tensor.shape, margins, strict=True))
 
-    def _strides(self, tensor: Tensor, turn: int | None = None) -> tuple[list[int], int]:
+    def _strides(self, tensor: Tensor, last_axis: int | None = None) -> tuple[list[int], int]:
         """The stride of each axis, and the size of a block or row or of one thread's part."""
         extent = self._extent(tensor)
         order = list(range(tensor in self.partials, len(extent)))
-        if turn is not None and turn != ROWS:
-            order.append(order.pop(order.index(turn)))
-        size = unit = self.strategy.lanes if tensor.batched and turn is None else 1
+        if last_axis is not None and last_axis != ROWS:
+            order.append(order.pop(order.index(last_axis)))
+        size = unit = self.strategy.lanes if tensor.batched and last_axis is None else 1
         gap = self.strategy.lanes if tensor.batched and self.strategy.lanes > 1 else ALIGNMENT
         strides = [0] * len(extent)
         for axis in reversed(order):
@@ -136,19 +137,19 @@ class Layout:
     def row_stride(self, tensor: Tensor) -> int:
         return _spaced(self._strides(tensor, ROWS)[1])
 
-    def buffer(self, tensor: Tensor, turn: int | None = None) -> Tensor:
-        if turn == ROWS and not self.turns(tensor):
-            turn = None  # the two orders are the same
-        size = self._strides(tensor, turn)[1]
+    def buffer(self, tensor: Tensor, last_axis: int | None = None) -> Tensor:
+        if last_axis == ROWS and not self.transposed_copies(tensor):
+            last_axis = None  # the two orders are the same
+        size = self._strides(tensor, last_axis)[1]
         if tensor.batched:
-            size = _spaced(size) * (self.strategy.lanes if turn == ROWS else 1)
+            size = _spaced(size) * (self.strategy.lanes if last_axis == ROWS else 1)
         elif tensor in self.partials:
             size += (self.strategy.threads - 1) * self.thread_stride
-        suffix = "" if turn is None else " (rows)" if turn == ROWS else f" (axis {turn} last)"
+        suffix = {None: "", ROWS: " (rows)"}.get(last_axis, f" (axis {last_axis} last)")
         return Tensor(tensor.name + suffix, (size,), tensor.batched)
 
-    def turns(self, tensor: Tensor) -> list[int]:
-        """The turns that would give another order."""
+    def transposed_copies(self, tensor: Tensor) -> list[int]:
+        """The ``last_axis`` of each copy whose order would differ from the original's."""
         extent = self._extent(tensor)
         if tensor.batched:
             return [ROWS] if self.strategy.lanes > 1 and prod(extent) > 1 else []
@@ -157,30 +158,31 @@ class Layout:
         axes = [self.planes[tensor] + 1] if tensor in self.planes else range(len(extent))
         return [a for a in axes if prod(extent[a : a + 1]) > 1 and prod(extent[a + 1 :]) > 1]
 
-    def locate(self, read: Read, block: Var, turn: int | None = None) -> Read:
+    def locate(self, read: Read, block: Var, last_axis: int | None = None) -> Read:
         """The same element, as a read of a buffer at one index."""
-        tensor, buffer = read.tensor, self.buffer(read.tensor, turn)
-        strides = self._strides(tensor, turn)[0]
+        tensor, buffer = read.tensor, self.buffer(read.tensor, last_axis)
+        strides = self._strides(tensor, last_axis)[0]
         if tensor in self.partials:
             strides[0] = self.thread_stride
         parts = list(zip(read.at, strides, strict=True))
         if tensor.batched:
-            lane_stride = self.row_stride(tensor) if turn == ROWS else 1
+            lane_stride = self.row_stride(tensor) if last_axis == ROWS else 1
             samples = (block, buffer.size), (self.strategy.lane, lane_stride)
             parts += [(Index.of(var), stride) for var, stride in samples if var.size > 1]
         margins = zip(self.margins.get(tensor, ()), strides, strict=False)
         return Read(buffer, (Index.combine(parts, sum(m[0] * stride for m, stride in margins)),))
 
-    def transposition(self, tensor: Tensor, turn: int, block: Var) -> Transposition:
-        """How the turned buffer is made from the plain one."""
+    def transposition(self, tensor: Tensor, last_axis: int, block: Var) -> Transposition:
+        """How a transposed copy is made from the original."""
         extent, lanes = self._extent(tensor), self.strategy.lanes
-        if turn == ROWS:
+        if last_axis == ROWS:
             plain = self.buffer(tensor).size, lanes
-            turned = self.buffer(tensor, ROWS).size, self.row_stride(tensor)
-            return Transposition(block.size, self._strides(tensor, ROWS)[1], lanes, plain, turned)
-        rows, columns = extent[turn], prod(extent[turn + 1 :])
-        area = self._strides(tensor)[0][turn - 1] if turn else 0
-        return Transposition(prod(extent[:turn]), rows, columns, (area, columns), (area, rows))
+            transposed = self.buffer(tensor, ROWS).size, self.row_stride(tensor)
+            size = self._strides(tensor, ROWS)[1]
+            return Transposition(block.size, size, lanes, plain, transposed)
+        rows, columns = extent[last_axis], prod(extent[last_axis + 1 :])
+        area = self._strides(tensor)[0][last_axis - 1] if last_axis else 0
+        return Transposition(prod(extent[:last_axis]), rows, columns, (area, columns), (area, rows))
 
 
 def _spaced(size: int) -> int:

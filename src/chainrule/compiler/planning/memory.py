@@ -68,7 +68,10 @@ def plan_memory(program: Program, stages: Sequence[Stage], layout: Layout) -> Me
             continue
         first, last = times[0][0], times[-1][0]
         if first == last and stages[first].private:
-            life, region = _Life(buffer, buffer.size * strategy.group, times[0], times[-1]), LOCAL
+            life, region = (
+                _Life(buffer, buffer.size * strategy.group, times[0], times[-1]),
+                LOCAL,
+            )
         else:
             forever = buffer in lasting or (stages[first].prepares and not stages[last].prepares)
             size = buffer.size * (strategy.blocks if buffer.batched else 1)

@@ -1,7 +1,7 @@
 """Compute a cheap tensor again in a later phase, in place of keeping it for the whole batch.
 
-Where a mean over the batch ends a phase, its input is often kept for the backward pass anyway,
-and all up to the next sum of products follows from that.
+Batch normalization is the usual case: its input is kept for the backward pass anyway, and the
+normalized and activated values follow from that in a few instructions.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ CHEAP = 20  # instructions for each element
 NEGLIGIBLE = 16  # an input this many times smaller may be kept for the purpose
 
 
-def recompute(phases: Sequence[Phase], foreign: Collection[Tensor], least_size: int) -> None:
+def recompute(phases: Sequence[Phase], external: Collection[Tensor], least_size: int) -> None:
     """Changes the phases. Only tensors of ``least_size`` for each sample are worth it."""
     written = {s.target: (n, s) for n, phase in enumerate(phases) for s in phase.statements}
     read_in = defaultdict(set)
@@ -28,10 +28,10 @@ def recompute(phases: Sequence[Phase], foreign: Collection[Tensor], least_size: 
             read_in[read.tensor].add(number)
 
     def steps_to(tensor: Tensor, goal: Tensor, number: int) -> list[Statement] | None:
-        """What to run in phase ``number`` to have the tensor; None if that will not do."""
+        """What to run in phase ``number`` to have the tensor; None if it cannot be recomputed."""
         made, statement = written.get(tensor, (0, None))
         if not tensor.batched:  # a weight that is updated meanwhile is no longer the same
-            return None if tensor in foreign and 0 < made < number else []
+            return None if tensor in external and 0 < made < number else []
         kept = max(read_in[tensor]) >= number and tensor not in spare[number]
         if kept or tensor.size * NEGLIGIBLE <= goal.size:
             return []
@@ -44,11 +44,11 @@ def recompute(phases: Sequence[Phase], foreign: Collection[Tensor], least_size: 
             steps += before
         return [*steps, statement]
 
-    # For each phase: the large tensors that are kept only for its sake, in the order of making.
+    # For each phase: the large tensors that are kept only for it, in the order they are made.
     spare: dict[int, list[Tensor]] = defaultdict(list)
     for tensor, (made, statement) in written.items():
         later = read_in[tensor] - {made}
-        large = tensor.batched and tensor.size >= least_size and tensor not in foreign
+        large = tensor.batched and tensor.size >= least_size and tensor not in external
         if large and made in read_in[tensor] and len(later) == 1 and _is_cheap(statement):
             spare[max(later)].append(tensor)
 

@@ -22,9 +22,9 @@ class StageBuilder:
         self._gather()
 
     def add_kernel(self, phase: int, kernel: Kernel) -> None:
-        nest, turns = self.planner.plan(kernel, self.styles[phase] is Style.PRIVATE)
-        for tensor, turn in turns.items():
-            self._turn(tensor, turn, phase)
+        nest, copies = self.planner.plan(kernel, self.styles[phase] is Style.PRIVATE)
+        for tensor, last_axis in copies.items():
+            self._add_transposed_copy(tensor, last_axis, phase)
         for statement in kernel.statements:
             if not statement.fills_target and statement.target not in self.layout.partials:
                 buffer = self.layout.buffer(statement.target)
@@ -38,11 +38,9 @@ class StageBuilder:
     def finish(self) -> list[Stage]:
         for result in self.program.results:
             if result.batched:
-                phase, rows = (
-                    self.writers[self.layout.buffer(result)][0],
-                    self.layout.buffer(result, ROWS),
-                )
-                self._turn(result, ROWS, phase)
+                phase, _ = self.writers[self.layout.buffer(result)]
+                rows = self.layout.buffer(result, ROWS)
+                self._add_transposed_copy(result, ROWS, phase)
                 stride = self.layout.row_stride(result)
                 self._add(phase, Deliver(f"deliver {result.name}", (rows,), (), result, stride))
         read = {buffer for tasks in self.tasks for task in tasks for buffer in task.reads}
@@ -74,21 +72,22 @@ class StageBuilder:
                 label = f"transpose {tensor.name}"
                 self._add(phase, Transpose(label, (buffer,), (layout.buffer(tensor),), shape))
 
-    def _turn(self, tensor: Tensor, turn: int, phase: int) -> None:
-        """Make a turned copy for a reader in ``phase``, where that is cheapest."""
-        plain, turned = self.layout.buffer(tensor), self.layout.buffer(tensor, turn)
-        if turned in self.writers:
+    def _add_transposed_copy(self, tensor: Tensor, last_axis: int, phase: int) -> None:
+        """Make the copy for a reader in ``phase``, in the phase where that is cheapest."""
+        plain, transposed = self.layout.buffer(tensor), self.layout.buffer(tensor, last_axis)
+        if transposed in self.writers:
             return
         after = None
-        if tensor in self.planner.steady:
+        if tensor in self.planner.invariant:
             phase = 0
         elif not tensor.batched and self.styles[phase] is Style.PRIVATE:
             phase -= 1
         elif tensor.batched and self.styles[phase] is Style.SHARED:
             phase, after = self.writers[plain]  # while it is still in its writer's cache
         block = self.layout.strategy.block(self.styles[phase] is Style.PRIVATE)
-        shape = self.layout.transposition(tensor, turn, block)
-        self._add(phase, Transpose(f"transpose {tensor.name}", (plain,), (turned,), shape), after)
+        shape = self.layout.transposition(tensor, last_axis, block)
+        task = Transpose(f"transpose {tensor.name}", (plain,), (transposed,), shape)
+        self._add(phase, task, after)
 
     def _split(self, tasks: Sequence[Task]) -> Iterator[list[Task]]:
         """Group shared tasks so that none in a group touches what another writes."""

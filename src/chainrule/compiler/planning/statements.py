@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from math import inf, prod
 
+from ...caching import cached_property
 from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, where
 from ...equations.expressions import (
     ZERO,
@@ -19,7 +20,6 @@ from ...equations.expressions import (
 )
 from ...equations.indices import covers, is_one_to_one, vars_of
 from ...equations.limits import MAX_DEPTH
-from ..caching import cached_property
 from ..program import Program
 
 # Instructions for one vector, roughly; any other function takes one.
@@ -43,7 +43,7 @@ class Statement:
     rank: Index = field(default_factory=Index)  # the window position, for an argmax
     adds: bool = False  # it adds to what the target holds, which must first be cleared
     carries: bool = False  # it adds so often that its target has two halves: see emit/carry.py
-    per_sample: bool = False  # it is done for each sample apart
+    per_sample: bool = False  # it runs once for each sample
 
     @cached_property
     def reads(self) -> tuple[Read, ...]:
@@ -144,7 +144,7 @@ def _split(equation: Equation) -> Iterator[Statement]:
         (term,) = terms
         whole = replace(statement(target, term), kind=equation.kind)
         rank = term.window_position if equation.kind == "argmax" else Index()
-        yield replace(whole, body=_passing_over_padding(term.body), rank=rank)
+        yield replace(whole, body=_ignoring_padding(term.body), rank=rank)
     elif len(terms) == 1:
         yield statement(target, terms[0])
     else:
@@ -165,7 +165,7 @@ def _split(equation: Equation) -> Iterator[Statement]:
         yield statement(target, Term(at, body, vars_of(at)))
 
 
-def _passing_over_padding(body: Expr) -> Expr:
+def _ignoring_padding(body: Expr) -> Expr:
     for read in reads(body):
         for index, size in zip(read.at, read.tensor.shape, strict=True):
             if index.lowest < 0:

@@ -10,11 +10,11 @@ from ..abi import round_up
 from ..target import Target
 from .statements import Statement
 
-# A thread is worth waking for this many vector instructions in a step; less, and it only waits.
+# Vector instructions in a step that justify a thread; more if weights must pass between cores.
 WORK_PER_THREAD, WORK_PER_BYTE_PASSED = 50_000, 2
-# Lanes along the features are this good at best: they need tails, transposes and lane sums.
+# The best efficiency of lanes along the features, which need remainders, transposes and lane sums.
 FEATURE_LANE_EFFICIENCY = 0.8
-MOST_IMBALANCE = 1.35  # a thread idle this much costs less than passing each layer between cores
+MOST_IMBALANCE = 1.35  # uneven shares up to this cost less than passing layers between cores
 MAX_CHUNK = 128  # samples
 
 
@@ -68,7 +68,7 @@ def choose_strategy(
     weights = {r.tensor for s in batched for r in s.reads if not r.tensor.batched}
     weight_bytes = itemsize * sum(tensor.size for tensor in weights)
     if threads is None:
-        # Weights that change at each step must pass between the cores, while they would fit in one.
+        # Small weights that change at each step could stay in one core's cache; threads lose that.
         changing = any(statement.target in weights for statement in statements)
         passed = weight_bytes * (changing and weight_bytes < target.l2_bytes // 2)
         needed = WORK_PER_THREAD + WORK_PER_BYTE_PASSED * passed
@@ -77,7 +77,7 @@ def choose_strategy(
     # Fusion will keep about half of the results out of memory.
     block_bytes = itemsize * lanes * sum(s.target.size for s in batched if s.per_sample) // 2
     share = -(-blocks // threads)
-    # Going deep, every thread reads all the weights. That must be small beside its own data.
+    # If deep, every thread reads all the weights. That must be small beside its own data.
     heavy_weights = weight_bytes > target.l2_bytes and weight_bytes > block_bytes * share / 2
     uneven = share * threads > MOST_IMBALANCE * blocks
     if threads > 1 and (uneven or (heavy_weights and share * lanes < 32)):

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import prod
 from typing import TypeAlias
 
-from ...equations import Tensor, Var
+from ...equations import Index, Tensor, Var
 from .fusion import Kernel
 from .layout import Transposition
-from .lowering import Guard
+
+
+@dataclass(frozen=True)
+class Guard:
+    """The product being summed is zero unless ``0 <= index < size``, so ``loop`` can stop short."""
+
+    loop: Var
+    index: Index
+    size: int
+    inside: float  # the share of points in range
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +37,7 @@ class Nest(_Task):
     tile: dict[Var, int]
     blocks: dict[Var, int]
     guards: tuple[Guard, ...]
-    fetches_ahead: bool  # what a tile needs after its sums is asked for before them
+    prefetches: bool  # what a tile reads and writes after its sums is prefetched before them
     split: Var | None  # the loop that threads share; with none, one thread does it all
     cycles: float
 
@@ -75,8 +84,8 @@ Task: TypeAlias = Nest | Transpose | Clear | Gather | Deliver | Exchange
 
 @dataclass
 class Stage:
-    """Tasks that run between two points where all threads meet."""
+    """Tasks that run between two barriers."""
 
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[Task]
     private: bool = False  # each thread runs all of the tasks on each of its chunks
-    prepares: bool = False
+    prepares: bool = False  # it runs only when the stored values have changed

@@ -10,20 +10,20 @@ from collections.abc import Collection, Sequence
 from ...equations import Equation, Tensor, needed_for
 from .cropping import crop_unread
 from .rectify_late import rectify_after_maximum
-from .winograd import tolerant, use_winograd
+from .winograd import safe_convolutions, use_winograd
 
-__all__ = ["economise"]
+__all__ = ["apply_rewrites"]
 
 
-def economise(
+def apply_rewrites(
     equations: Sequence[Equation], results: Collection[Tensor], batch: int, learning: bool
 ) -> list[Equation]:
-    """``results`` keep their names and values. ``learning`` says if weights change at each step."""
+    """Cheaper equations for the same ``results``. If ``learning``, weights change at each step."""
     equations = needed_for(results, equations)
-    fixed = set(results)
+    fixed = set(results)  # these stay as they are, as does all that a stated gradient uses
     for equation in equations:
         for stated in equation.backward or ():
             fixed.update((equation.target, *equation.inputs, *stated.inputs))
-    allowed = tolerant(equations)  # before cropping, which can leave padding on one side
+    allowed = safe_convolutions(equations)  # before cropping, which can leave padding on one side
     equations = crop_unread(rectify_after_maximum(equations, fixed), fixed)
     return use_winograd(equations, allowed, batch, learning)

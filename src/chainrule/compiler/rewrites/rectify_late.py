@@ -1,4 +1,4 @@
-"""``max(relu(z)) = relu(max(z))``: rectify one value for each window, and keep no others."""
+"""``max(relu(z)) = relu(max(z))``: apply ReLU after max pooling, to far fewer values."""
 
 from __future__ import annotations
 

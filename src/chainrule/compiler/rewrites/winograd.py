@@ -6,7 +6,7 @@ tile of output. Along one axis, 4 outputs of a 3-tap filter then take 6 products
 along two, 36 in place of 144. The transforms cost something too, so narrow layers use one axis.
 
 The price is that each output takes a rounding error from every input of its tile, even from those
-outside its window. So it is used only where that can do no harm: see ``tolerant``.
+outside its window. So it is used only where that is harmless: see ``safe_convolutions``.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ WORTH_IT = 0.85
 
 
 @dataclass(frozen=True)
-class _Filtering:
+class _Convolution:
     """``Z[i, j, f] = Σ(u, v, c) X[i + u + top, j + v + left, c] · K[f, u, v, c]``, or in 1D."""
 
     Z: Tensor
@@ -70,12 +70,12 @@ class _Filtering:
         inputs, outputs = (places * prod(t.shape[axes:]) for t in (self.X, self.Z))
         terms = prod(self.K.shape[1 + axes :])
         price = TRANSFORM_COST[axes] + BEYOND_CACHE_COST * (inputs + outputs > CACHED_VALUES)
-        # Even when they are ready, the larger filters must be read.
+        # In prediction the filters are transformed only once, but each step still reads them.
         filters = points * terms * self.K.shape[0] * FILTER_COST * (1 if learning else 0.2)
         return batch * (outputs * (terms + 2) + price * (inputs + outputs)) + filters
 
 
-def tolerant(equations: Sequence[Equation]) -> set[str]:
+def safe_convolutions(equations: Sequence[Equation]) -> set[str]:
     """The names of the convolutions in which neighbouring outputs may share rounding errors.
 
     One-sided padding promises that an output owes nothing to what comes later. And data that no
@@ -119,7 +119,7 @@ def use_winograd(
     return sheet.equations
 
 
-def _match(equation: Equation, term: Term) -> _Filtering | None:
+def _match(equation: Equation, term: Term) -> _Convolution | None:
     Z = equation.target
     match factors(term.body), term.at:
         case [Read(X, (*cell, channel)), Read(K, (f, *taps, c))], (*position, output) if (
@@ -135,11 +135,11 @@ def _match(equation: Equation, term: Term) -> _Filtering | None:
         ):
             corner = [x - i - u for x, i, u in zip(cell, position, taps, strict=True)]
             if not any(index.terms for index in corner):
-                return _Filtering(Z, X, K, tuple(index.offset for index in corner))
+                return _Convolution(Z, X, K, tuple(index.offset for index in corner))
     return None
 
 
-def _transformed(sheet: Sheet, found: _Filtering, tile: Shape) -> Tensor:
+def _transformed(sheet: Sheet, found: _Convolution, tile: Shape) -> Tensor:
     """Z in whole tiles, which may reach past its last row and column."""
     Z, X, K, axes, tiles = found.Z, found.X, found.K, len(tile), found.tiles(tile)
     A, B, G = zip(*map(_tables, tile, K.shape[1:]), strict=True)

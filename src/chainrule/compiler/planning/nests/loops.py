@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from math import gcd, prod
 
-from ...equations import Index, Tensor, Var
-from ..abi import round_up
-from .fusion import Kernel
+from ....equations import Index, Tensor, Var
+from ...abi import round_up
+from ...target import LINE_BYTES
+from ..fusion import Kernel
 from .tiling import Tiling
 
-LINE_BYTES = 64
 RUN_BYTES = 256  # what starting a new run of memory costs, as a length of run
 L2_BYTES_PER_CYCLE, L3_BYTES_PER_CYCLE, MISS_CYCLES = 32, 8, 20
 
@@ -95,7 +95,7 @@ def arrange_loops(
     if not kernel.loops or len(footprints.inputs) < 2:
         return space, loops, {}
 
-    # One operand stays in the first cache while the variables that it lacks run innermost.
+    # One operand stays in L1 while the variables that it lacks run innermost.
     orders = dict.fromkeys(
         tuple(sorted(space, key=lambda v: (not stays.coefficient(v), not _in_all(v, footprints))))
         for stays in footprints.inputs

@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 
-from ...equations import Expr, Index, Read, Tensor, Var
-from ...equations.expressions import Const, factors, indices_in, rewrite
-from .fusion import Kernel
-from .layout import Layout
+from ....equations import Expr, Index, Read, Tensor, Var
+from ....equations.expressions import Const, factors, indices_in, rewrite
+from ..fusion import Kernel
+from ..layout import Layout
+from ..tasks import Guard
 
 WORTH_SKIPPING = 0.12  # the share of a loop that must fall on padding
-
-
-@dataclass(frozen=True)
-class Guard:
-    """The product being summed is zero unless ``0 <= index < size``, so ``loop`` can stop short."""
-
-    loop: Var
-    index: Index
-    size: int
-    inside: float  # the share of points in range
 
 
 def find_guards(kernel: Kernel) -> tuple[Guard, ...]:
@@ -51,18 +42,18 @@ def lower(
     kernel: Kernel,
     layout: Layout,
     block: Var,
-    turns: Mapping[Tensor, int],
+    copies: Mapping[Tensor, int],
     guards: tuple[Guard, ...],
 ) -> Kernel:
-    """``turns`` names the tensors that the first statement reads from a turned copy."""
+    """``copies`` has the ``last_axis`` of each transposed copy that the first statement reads."""
     samples = tuple(var for var in (block, layout.strategy.lane) if var.size > 1)
     statements = []
     for statement in kernel.statements:
-        turned = turns if statement is kernel.anchor else {}
+        transposed = copies if statement is kernel.anchor else {}
 
-        def locate(node: Expr, turned: Mapping[Tensor, int] = turned) -> Expr | None:
+        def locate(node: Expr, transposed: Mapping[Tensor, int] = transposed) -> Expr | None:
             if isinstance(node, Read) and node.tensor.table is None:
-                return layout.locate(node, block, turned.get(node.tensor))
+                return layout.locate(node, block, transposed.get(node.tensor))
             return None
 
         place = layout.locate(Read(statement.target, statement.at), block)

@@ -6,16 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from math import inf
 
-from ...equations import Tensor
-from ..target import Target
-from .fusion import Kernel
-from .layout import Layout
+from ....equations import Tensor
+from ...target import Target
+from ..fusion import Kernel
+from ..layout import Layout
+from ..tasks import Nest
 from .loops import Footprints, arrange_loops, split_among_threads
 from .lowering import find_guards, lower
-from .tasks import Nest
 from .tiling import best_tiling, possible_lanes
 
-TURN_CYCLES = 4  # to transpose one vector; three times that from beyond the cache
+TRANSPOSE_CYCLES = 4  # to transpose one vector; three times that from beyond the cache
 WORTH_SHARING = 3_000  # cycles
 
 
@@ -23,12 +23,12 @@ WORTH_SHARING = 3_000  # cycles
 class NestPlanner:
     layout: Layout
     stored: Collection[Tensor]  # the tensors that must reach memory
-    steady: Collection[Tensor]
+    invariant: Collection[Tensor]
     target: Target
     itemsize: int
 
     def plan(self, kernel: Kernel, private: bool) -> tuple[Nest, dict[Tensor, int]]:
-        """The fastest nest, and the turned copies that it reads."""
+        """The fastest nest, and the ``last_axis`` of each transposed copy that it reads."""
         layout, target, strategy = self.layout, self.target, self.layout.strategy
         block, width = strategy.block(private), target.vector_bytes // self.itemsize
         guards = find_guards(kernel)
@@ -39,7 +39,9 @@ class NestPlanner:
         options: list[dict[Tensor, int]] = [{}]
         if kernel.is_looped and not by_sample:
             tensors = dict.fromkeys(read.tensor for read in kernel.anchor.reads)
-            options += [{tensor: turn} for tensor in tensors for turn in layout.turns(tensor)]
+            options += [
+                {tensor: axis} for tensor in tensors for axis in layout.transposed_copies(tensor)
+            ]
 
         to_beat = inf
         for option in options:
@@ -47,12 +49,12 @@ class NestPlanner:
             lanes = [strategy.lane] if by_sample else possible_lanes(lowered)
             if block in lanes and block.size > strategy.group:
                 lanes.remove(block)  # this loop stops early in a short batch
-            extra = sum(self._turn_cycles(tensor, private) for tensor in option)
+            extra = sum(self._transpose_cycles(tensor, private) for tensor in option)
             found = best_tiling(
                 lowered, lanes, writes, guards, width, target.registers, to_beat - extra
             )
             if found:
-                flat, tiling, turns, to_beat = lowered, found, option, found.cycles + extra
+                flat, tiling, copies, to_beat = lowered, found, option, found.cycles + extra
 
         footprints = Footprints(flat, writes, self.itemsize)
         space, loops, blocks = arrange_loops(footprints, tiling, target.l1_bytes, target.l2_bytes)
@@ -72,15 +74,15 @@ class NestPlanner:
             split,
             tiling.cycles,
         )
-        return nest, turns
+        return nest, copies
 
-    def _turn_cycles(self, tensor: Tensor, private: bool) -> float:
-        if tensor in self.steady:
+    def _transpose_cycles(self, tensor: Tensor, private: bool) -> float:
+        if tensor in self.invariant:
             return 0
         strategy = self.layout.strategy
         size = self.itemsize * tensor.size
         if tensor.batched:
             size *= strategy.lanes * strategy.block(private).size
-        price = TURN_CYCLES * (3 if size > self.target.l2_bytes and not tensor.batched else 1)
+        price = TRANSPOSE_CYCLES * (3 if size > self.target.l2_bytes and not tensor.batched else 1)
         serves = strategy.chunks if private and not tensor.batched else 1
         return 20 + price * size / self.target.vector_bytes / serves

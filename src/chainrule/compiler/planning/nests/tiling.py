@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import product
 from math import inf, prod
 
-from ...equations import Tensor, Var
-from ...equations.indices import is_one_to_one
-from .fusion import Kernel
-from .lowering import Guard
+from ....equations import Tensor, Var
+from ....equations.indices import is_one_to_one
+from ..fusion import Kernel
+from ..tasks import Guard
 
 # Cycles, on a core that starts two vector operations and two loads in each.
 LATENCY = 4
@@ -19,8 +19,8 @@ TILE_OVERHEAD = 12
 ISSUE_WIDTH = 5
 NEW_RUN = 3  # for each separate piece of a large result that a tile writes
 LARGE, NEAR = 16_000, 16  # elements: in such a result, and between points of one piece
-STREAMING = 1.6  # for a vector from the second cache
-# Code takes time to compile: each shape of left-over tile, and each copy of what follows the sums.
+STREAMING = 1.6  # for a vector from L2
+# Penalties for compile time: for each shape of left-over tile, and each copy of the epilogue.
 REMAINDER_PENALTY, CODE_PRICE = 1.015, 2
 
 
@@ -55,7 +55,7 @@ def best_tiling(
 
 
 def possible_lanes(kernel: Kernel) -> list[Var | None]:
-    """Variables along which something is contiguous. Lanes can be summed, but not searched."""
+    """Variables along which something is contiguous. Only a sum may reduce across lanes."""
     places = [i for s in kernel.statements for i in (*s.at, *(read.at[0] for read in s.reads))]
     allowed = kernel.space + (kernel.loops if kernel.anchor.kind == "sum" else ())
     return [*(var for var in allowed if any(i.coefficient(var) == 1 for i in places)), None]
@@ -93,7 +93,7 @@ class _Model:
             (set(i.vars), copies(i.vars), price(i.coefficient(lane) if lane else 0))
             for i in (read.at[0] for read in anchor.reads if kernel.loops)
         ]
-        # With nothing broadcast, too much passes for the first cache to keep any but overlaps.
+        # With no operand broadcast, those that are read only once overflow L1 and stream from L2.
         places = [read.at for read in anchor.reads]
         all_vectors = lane and all(at[0].coefficient(lane) for at in places) and self.steps > 32
         pairs = zip(self.operands, places, strict=False)
@@ -105,20 +105,21 @@ class _Model:
             for s in kernel.statements
             if s.target in stored and s.target.size > LARGE
         ]
-        self.finish = LANE_SUM * self.sums if lane in kernel.loops else 0.0
+        # Cycles for each point after its sums: the other statements, and the stores.
+        self.epilogue = LANE_SUM * self.sums if lane in kernel.loops else 0.0
         for statement in kernel.statements:
             if statement is not anchor or not kernel.loops:
-                self.finish += copies(statement.vars) * statement.cost / 2
+                self.epilogue += copies(statement.vars) * statement.cost / 2
             if statement.target in stored:
                 stride = statement.at[0].coefficient(across) if across else 1
                 each = price(stride) * (1.5 if statement.adds else 1) + LANE_SUM * (stride == 0)
-                self.finish += copies(statement.at[0].vars) * each
+                self.epilogue += copies(statement.at[0].vars) * each
         for read in set(kernel.inputs()) - set(anchor.reads if kernel.loops else ()):
             stride = read.at[0].coefficient(across) if across else 0
-            self.finish += copies(read.at[0].vars) * price(stride) / 2
+            self.epilogue += copies(read.at[0].vars) * price(stride) / 2
         inner = self.steps * self.sums * anchor.cost / 2 if kernel.loops else 0
         self.at_best = prod(self.trips[var] for var in kernel.space) * (
-            inner * prod(guard.inside for guard in guards) + self.finish
+            inner * prod(guard.inside for guard in guards) + self.epilogue
         )
 
     def candidates(self, registers: int) -> Iterator[dict[Var, int]]:
@@ -126,14 +127,14 @@ class _Model:
         yield {}
         if not kernel.loops:
             return
-        room = (registers - 2) // self.sums
+        capacity = (registers - 2) // self.sums  # points of a tile that fit in registers
         # Tiling pays along a variable that some operand lacks: its load then serves the whole tile.
-        options = [(v, n) for v in kernel.space for n in range(2, min(room, self.trips[v]) + 1)]
+        options = [(v, n) for v in kernel.space for n in range(2, min(capacity, self.trips[v]) + 1)]
         singles = [{var: n} for var, n in options]
         pairs = [
             {a: m, b: n}
             for (a, m), (b, n) in product(options, repeat=2)
-            if a < b and m * n <= room and self._share_loads(a, b)
+            if a < b and m * n <= capacity and self._share_loads(a, b)
         ]
         for counts in singles + pairs:
             held = sorted(self._loads(counts, operand) for operand in self.operands)[:-1]
@@ -162,7 +163,7 @@ class _Model:
         for shape in product(*shapes):
             sizes = dict(zip(counts, (size for size, _ in shape), strict=True))
             points = prod(sizes.values())
-            time, copies = points * self.finish + 1, copies + points
+            time, copies = points * self.epilogue + 1, copies + points
             for apart in self.scattering:
                 time += NEW_RUN * prod(n for var, n in sizes.items() if var in apart)
             if self.kernel.loops:
@@ -173,5 +174,5 @@ class _Model:
                 time += steps * (step + loads / 10) + TILE_OVERHEAD
             total += time * prod(repeats for _, repeats in shape)
         untiled = prod(self.trips[var] for var in self.kernel.space if var not in counts)
-        code = CODE_PRICE * copies * self.finish
+        code = CODE_PRICE * copies * self.epilogue
         return total * untiled * REMAINDER_PENALTY ** (prod(map(len, shapes)) - 1) + code
