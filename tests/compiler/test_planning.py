@@ -10,10 +10,11 @@ from support.programs import training_plan
 from support.truth import assert_gradients_agree, evaluated_gradients, relative_error
 
 import chainrule as cr
-from chainrule.compiler import executable, planning
+from chainrule.compiler import planning
 from chainrule.compiler.planning.bounds import OutOfBounds, prove_in_bounds
 from chainrule.compiler.planning.tasks import Nest
 from chainrule.compiler.target import target
+from chainrule.runtime import cache
 
 
 def plan_of(seed, threads=2):
@@ -95,8 +96,8 @@ def checked_with_tiny_caches(net, x, y, threads, l2_bytes, monkeypatch):
         plans.append(planning.make_plan(*arguments))
         return plans[-1]
 
-    monkeypatch.setattr(executable, "make_plan", make_plan)
-    monkeypatch.setattr(executable, "target", lambda: tiny)
+    monkeypatch.setattr(cache, "make_plan", make_plan)
+    monkeypatch.setattr(cache, "target", lambda: tiny)
     _, found = net.gradients(x, y, threads=threads)
     assert_gradients_agree(found, evaluated_gradients(net, x, y)[1], net.dtype)
     return [task for plan in plans for task in plan.tasks if isinstance(task, Nest)]
@@ -124,7 +125,7 @@ def test_recomputing_saves_memory_and_changes_no_step(between, monkeypatch):
     x, y = rng.normal(size=(32, 12, 12, 2)), rng.normal(size=(32, 16))
     for threshold in (10**9, 0):
         monkeypatch.setattr(planning, "WORTH_RECOMPUTING", threshold)
-        executable._compile.cache_clear()
+        cache._compile.cache_clear()
         net = cr.Network([*block * 2, cr.GlobalAvgPool()], x.shape[1:], dtype="float64")
         net.fit(x, y, epochs=3, optimizer=cr.SGD(0.1), threads=2)
         runs.append((dict(net.parameters), training_plan(net, x, y, 32, 2).memory.sizes["shared"]))

@@ -19,10 +19,10 @@ from support.truth import (
 )
 
 import chainrule as cr
-from chainrule.compiler import executable
 from chainrule.compiler.emit import emit_module
 from chainrule.compiler.jit import assemble
 from chainrule.compiler.target import TARGET_VARIABLE, can_run, target
+from chainrule.runtime import cache
 
 TARGETS = ["native", *(name for name in ("avx2", "sse2") if can_run(target(name)))]
 WIDE = [*range(210, 240), *range(1078, 1090)]
@@ -127,7 +127,7 @@ def test_plans_for_other_processors_are_right_on_this_one(seed, monkeypatch):
     """LLVM splits a vector that is too wide, and spills the registers that are too many."""
     other = target(("avx512", "avx512", "neon")[seed % 3])
     like = replace(target(), vector_bytes=other.vector_bytes, registers=other.registers)
-    monkeypatch.setattr(executable, "target", lambda: like)
+    monkeypatch.setattr(cache, "target", lambda: like)
     case = random_case(seed, ("float32", "float64")[seed % 2])
     net, tolerance = case.net, TOLERANCE[case.net.dtype]
     _, gradients = net.gradients(case.x, case.y, threads=(1, 2, 4, 8, 16)[seed % 5])

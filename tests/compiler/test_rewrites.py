@@ -69,7 +69,7 @@ TILES += [(2, (4, 4)), (4, (3, 3)), (5, (2, 3)), (5, (5,)), (7, (3,))]
 @pytest.mark.parametrize("padding", ["valid", "same"])
 @pytest.mark.parametrize(("size", "tile"), TILES)
 def test_winograd_with_each_tile(size, tile, padding, monkeypatch):
-    monkeypatch.setattr(winograd._Filtering, "cost", lambda _, t, *rest: 0 if t == tile else 1e99)
+    monkeypatch.setattr(winograd._Convolution, "cost", lambda _, t, *rest: 0 if t == tile else 1e99)
     layers = [cr.Conv2D(3, 1), cr.Conv2D(4, size, padding=padding if size > 2 else "valid")]
     before, after = rewritten(with_winograd, layers, (23, 21, 2))
     assert multiply_adds(after) < multiply_adds(before)

@@ -21,7 +21,7 @@ from chainrule.compiler.emit import emit_module
 from chainrule.compiler.jit import MachineCode, assemble
 from chainrule.compiler.planning import statements
 from chainrule.compiler.target import target
-from chainrule.runtime import resources, thread_pool
+from chainrule.runtime import cache, resources, thread_pool
 from chainrule.runtime.resources import allowed_cores
 
 pytestmark = pytest.mark.platform
@@ -129,9 +129,9 @@ def test_machine_code_is_freed_once_it_leaves_the_cache():
         return sum(isinstance(thing, MachineCode) for thing in gc.get_objects())
 
     before = alive()
-    for size in range(1, 2 * executable.CACHED_PROGRAMS):
+    for size in range(1, 2 * cache.CACHED_PROGRAMS):
         cr.Network([cr.Rescale(2)], size).predict(np.zeros((1, size)))
-    assert alive() <= max(before, executable.CACHED_PROGRAMS) + executable.CACHED_PROGRAMS // 2
+    assert alive() <= max(before, cache.CACHED_PROGRAMS) + cache.CACHED_PROGRAMS // 2
 
 
 def test_predict_lets_go_of_the_callers_array():
