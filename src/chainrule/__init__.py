@@ -67,7 +67,8 @@ from .training.trainer import Diverged
 
 if TYPE_CHECKING:
     from .auto import Model, load, train
-    from .explain import Trace, check_gradients
+    from .explain import Trace
+    from .network.check import check_gradients
 
 __version__ = "0.1.0"
 
@@ -76,7 +77,7 @@ spell_out_on(sys.stdout)
 # Imported on first use, so that ``import chainrule`` stays quick.
 _LAZY = {
     "Trace": "explain",
-    "check_gradients": "explain",
+    "check_gradients": "network.check",
     "Model": "auto",
     "load": "auto",
     "train": "auto",

@@ -166,7 +166,7 @@ def test_after_a_step_in_the_page_every_tensor_is_as_in_python(visit, seed):
     stops = page.evaluate(VISIT_EVERY_STOP)
     assert len(stops) > len(after.forward)
     for name, at, value, terms in stops:
-        array, kind = after.ledger.arrays[name], after.ledger.equations[name].kind
+        array, kind = after.tape.arrays[name], after.tape.equations[name].kind
         expected = array[tuple(int(n) for n in at.split(",") if n)]
         assert number(value) == pytest.approx(expected, rel=6e-4, abs=1e-9), name
         if (terms := [number(term) for term in terms]) and kind == "sum":

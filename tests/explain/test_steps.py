@@ -57,7 +57,7 @@ def test_a_users_layers_are_explained_with_no_extra_code():
 def test_tidying_changes_no_value(seed):
     case = random_case(seed, "float64", batch=2)
     trace = case.net.trace(case.x, case.y)
-    given = trace.everything
+    given = trace.arrays
     for equation in trace.forward + trace.backward:
         name = equation.target.name
         np.testing.assert_allclose(

@@ -16,7 +16,7 @@ from ..data.encoding.columns import CONTACT, Category
 from ..data.encoding.table_inputs import TableInputs
 from ..data.encoding.targets import ABSENT, UNKNOWN, Classes, Quantities
 from ..explain import Trace
-from ..explain.legend import Cell, Legend
+from ..explain.annotation import Annotation, Cell
 from ..nn.layers import Softmax
 from .splits.preparing import encode, tell_notes
 
@@ -35,26 +35,28 @@ def trace_of(model: Model, source: Source, sample: int, say: Callable[[str], Non
     x = encode(source, model.inputs, target)[sample : sample + 1]
     answers = model.answers(x)
     if isinstance(target, Classes):
-        legend, truth = _classes(target, answers, source, sample)
+        note, truth = _classes(target, answers, source, sample)
         y, classes = model.for_network(truth), target.labels
     else:
-        legend, truth = _quantities(target, answers, source, sample)
+        note, truth = _quantities(target, answers, source, sample)
         y, classes = model.for_network(truth).reshape(1, *network.output_shape), None
-        if legend.stand_in and isinstance(network.layers[-1], Softmax):  # a class at each position
+        if note.stand_in and isinstance(network.layers[-1], Softmax):  # a class at each position
             likeliest = answers.reshape(y.shape).argmax(axis=-1)[..., None]
             y = (likeliest == np.arange(y.shape[-1])).astype(float)
-            legend = replace(legend, stand_in="the predicted classes")
-    if legend.stand_in:
-        say(f"Note: the sample has no target that the model knows; the loss uses {legend.stand_in}")
+            note = replace(note, stand_in="the predicted classes")
+    if note.stand_in:
+        say(f"Note: the sample has no target that the model knows; the loss uses {note.stand_in}")
     tell_notes(source, say)
     cells, features = _cells(model, source, sample, x[0])
     trace = Trace(network, x, y, classes=classes, features=features, title=title, training=False)
-    trace.legend = replace(legend, cells=tuple(cells))
+    trace.annotation = replace(note, cells=tuple(cells))
     return trace
 
 
-def _classes(target: Classes, answers: Array, source: Source, sample: int) -> tuple[Legend, Array]:
-    """The legend, and the class that the loss is measured against."""
+def _classes(
+    target: Classes, answers: Array, source: Source, sample: int
+) -> tuple[Annotation, Array]:
+    """The annotation, and the class that the loss is measured against."""
     chosen, truth, label = target.decide(answers), np.array([UNKNOWN]), None
     if isinstance(source, Table) and (column := source.find(target.column or "")):
         label = source.row(sample)[column]
@@ -63,24 +65,24 @@ def _classes(target: Classes, answers: Array, source: Source, sample: int) -> tu
     with suppress(DataError):  # the data has no labels, or none that the model knows
         truth = target.read(source)[sample : sample + 1]
     threshold = None if target.threshold is None else (target.rare, target.threshold)
-    legend = Legend(tuple(answers[0].tolist()), None, chosen=int(chosen[0]), threshold=threshold)
+    note = Annotation(tuple(answers[0].tolist()), None, chosen=int(chosen[0]), threshold=threshold)
     if 0 <= truth[0] < len(target.labels):
-        return replace(legend, target=target.labels[truth[0]]), truth
+        return replace(note, target=target.labels[truth[0]]), truth
     label = f"{label} (not a class of the model)" if label and truth[0] != ABSENT else None
-    return replace(legend, target=label, stand_in="the predicted class"), chosen
+    return replace(note, target=label, stand_in="the predicted class"), chosen
 
 
 def _quantities(
     target: Quantities, answers: Array, source: Source, sample: int
-) -> tuple[Legend, Array]:
-    """The legend, and the numbers that the loss is measured against."""
+) -> tuple[Annotation, Array]:
+    """The annotation, and the numbers that the loss is measured against."""
     truth = np.full(answers.shape, np.nan)
     if _has_targets(source, target.columns):
         truth = target.read(source)[sample : sample + 1]
     absent, count = np.isnan(truth), answers.shape[1]
     usual = "the mean target in training" if any(target.centre) else "a target of zero"
     usual += "" if absent.all() else " where there is none"
-    legend = Legend(
+    note = Annotation(
         tuple(answers[0].tolist()),
         None if absent.all() else tuple(truth[0].tolist()),
         stand_in=usual if absent.any() else None,
@@ -89,7 +91,7 @@ def _quantities(
         scale=target.scale if target.standardised else (1.0,) * count,
         lowest=tuple(target.from_network(np.full(answers.shape, -np.inf))[0].tolist()),
     )
-    return legend, np.where(absent, target.centre, truth)
+    return note, np.where(absent, target.centre, truth)
 
 
 def _has_targets(source: Source, columns: tuple[str, ...]) -> bool:

@@ -72,7 +72,7 @@ def summary(arguments: Namespace) -> None:
 
 
 def check(arguments: Namespace) -> int:
-    from ..explain import check_gradients
+    from ..network.check import check_gradients
 
     result = check_gradients(_network(open_model(arguments)))
     show(result)

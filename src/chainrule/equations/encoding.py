@@ -42,7 +42,7 @@ def equation_data(equation: Equation) -> dict[str, Any]:
         {
             "over": dict(term.vars),
             "at": list(map(_index_data, term.at)),
-            "value": _formula_data(term.body),
+            "value": formula_data(term.body),
         }
         for term in equation.terms
     ]
@@ -53,7 +53,7 @@ def _index_data(index: Index) -> Any:
     return [index.offset, {var.name: step for var, step in index.terms}]
 
 
-def _formula_data(expr: Expr) -> Any:
+def formula_data(expr: Expr) -> Any:
     match expr:
         case Const(value):
             return value if math.isfinite(value) else ["number", str(value)]
@@ -62,7 +62,7 @@ def _formula_data(expr: Expr) -> Any:
         case Read(tensor, at):
             return ["read", tensor.name, *map(_index_data, at)]
         case Apply(function, args):
-            return [function, *map(_formula_data, args)]
+            return [function, *map(formula_data, args)]
     raise TypeError(f"{expr} is not part of an equation")
 
 

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from ..equations import Sheet, Tensor, backward, gradient_of, needed_for, total
 from ..equations.evaluator import Floats
-from ..nn.architecture import Architecture
 from ..nn.graph import Graph
 from ..nn.heads import predicts
 from ..runtime.reference import evaluate_batch
-from ..runtime.store import Store
+from .passes import Passes
 
-FEWEST_POINTS, MOST_POINTS = 16, 256  # on the way from zero; a small network gets the most
+FEWEST_POINTS, MOST_POINTS = 16, 256  # of the integral from zero; a small network gets the most
 ELEMENTS_AT_ONCE = 1 << 21
 
 
@@ -36,11 +35,12 @@ class Attribution:
     baseline: Floats | None = None  # the score of an input of zeros
 
 
-def attribute(
-    architecture: Architecture, store: Store, x: Floats, predicted: int | None = None
-) -> Attribution:
-    """``predicted`` is the class to explain, for a model that may not take the likeliest."""
-    graph, count = architecture.forward, len(x)
+def attribute(passes: Passes) -> Attribution:
+    store, architecture = passes.weights, passes.weights.architecture
+    graph, count = architecture.forward, passes.samples
+    x = passes.values[graph.input.name]
+    # A model with a decision threshold may not predict the likeliest class.
+    predicted = passes.annotation.chosen if passes.annotation else None
     targets = predicts(architecture.layers)
     scores = graph.output if targets == "values" else graph.placed[-1].input
     forward = needed_for([scores, graph.output], graph.equations)

@@ -9,15 +9,16 @@ from itertools import pairwise, starmap
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
+from ..equations import Equation, Tensor, evaluate, needed_for
 from ..equations.evaluator import Floats
-from ..network import Network
+from ..nn.architecture import Architecture
 from ..nn.summary import table
-from ..runtime.reference import evaluate_batch
+from ..runtime.inference import Inference
 from ..runtime.samples import as_inputs, as_numbers, as_samples
-from .branches import with_fixed_choices
-from .stages import Stage, stages_of
-from .trace import as_batch
+from ..runtime.weights import Weights
+from .kinks import with_fixed_choices
+from .layers import TracedLayer
+from .passes import Passes
 
 TOLERANCE = 1e-6
 NUDGE = 1e-3
@@ -33,7 +34,7 @@ class Comparison:
     name: str
     claimed: float
     measured: float
-    doubt: float = 0.0  # how far the central difference itself may be off
+    uncertainty: float  # how far the central difference may be off
 
     @property
     def error(self) -> float:
@@ -42,12 +43,13 @@ class Comparison:
 
     @property
     def ok(self) -> bool:
-        return abs(self.claimed - self.measured) <= TOLERANCE * abs(self.measured) + self.doubt
+        allowed = TOLERANCE * abs(self.measured) + self.uncertainty
+        return abs(self.claimed - self.measured) <= allowed
 
     @property
     def is_flat(self) -> bool:
         """Whether the slope is lost in rounding, so that agreeing with it shows little."""
-        return self.ok and abs(self.measured) <= self.doubt
+        return self.ok and abs(self.measured) <= self.uncertainty
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,111 +92,96 @@ class GradientCheck:
         )
 
 
-def check_gradients(
-    net: Network,
-    x: ArrayLike | None = None,
-    y: ArrayLike | None = None,
-    *,
-    gradients: Mapping[str, ArrayLike] | None = None,
+def check(
+    weights: Weights,
+    x: ArrayLike | None,
+    y: ArrayLike | None,
+    gradients: Mapping[str, ArrayLike] | None,
 ) -> GradientCheck:
-    """Hold a network's backward pass to central differences of its loss. It changes nothing.
-
-    The parameters' gradients come from the compiled training code, in float64; those between the
-    layers come from the backward equations. Data that is left out is drawn at random.
-
-    ``gradients`` are your own, by name, for this ``x`` and ``y``: they are checked instead.
-    """
-    if not isinstance(net, Network):
-        raise TypeError(f"the check needs a Network, not {type(net).__name__}")
+    """What ``check_gradients`` does, for a network's weights."""
     if (x is None and y is not None) or (gradients is not None and y is None):
         raise ValueError("pass both x and y")
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(SAMPLES, *net.input_shape)) if x is None else x
-    y = _random_targets(net, len(as_inputs(net.architecture, x)), rng) if y is None else y
-    samples = as_samples(net.architecture, *as_batch(net, x, y))
-    exact = Network(net.layers, net.input_shape, net.loss, seed=net.seed, dtype="float64")
-    exact.weights.edit()[...], exact.weights.steps_trained = net.weights.flat, net.steps_trained
-    point = _Point(exact, np.array(samples.x, np.float64), samples.y)
-    if not np.isfinite(point.loss):
+    given, rng = weights.architecture, np.random.default_rng(0)
+    exact = Architecture(given.layers, given.input_shape, given.loss, "float64")
+    x = rng.normal(size=(SAMPLES, *exact.input_shape)) if x is None else x
+    y = _random_targets(exact, len(as_inputs(exact, x)), rng) if y is None else y
+    passes = Passes(weights.copy(exact), x, y)
+    if not np.isfinite(passes.loss):
         raise ValueError(
-            f"the loss is {point.loss} on this data; pass an x and y that suit the network"
+            f"the loss is {passes.loss} on this data; pass an x and y that suit the network"
         )
     if gradients is not None:
-        return point.compare(_checked(gradients, point.gradients), rng)
+        return _compare(passes, _checked(gradients, passes.gradients), rng)
     # On a kink or a tie, several gradients are right, and exact zeros would hide a wrong one.
-    if all(np.isfinite(g).all() for g in point.gradients.values()):
-        point = point.nudged(rng)
-    return point.compare(point.gradients, rng)
+    if all(np.isfinite(g).all() for g in _gradients(passes).values()):
+        passes = _nudged(passes, rng)
+    return _compare(passes, _gradients(passes), rng)
 
 
-class _Point:
-    """A network and a batch, evaluated."""
-
-    def __init__(self, net: Network, x: Floats, y: ArrayLike) -> None:
-        self.net, self.x, self.y = net, x, y
-        samples = as_samples(net.architecture, x, y)
-        self.graph = graph = net.architecture.graph(samples.objective, training=True)
-        self.result = graph.metrics["loss"]
-        self.forward = needed_for([self.result], graph.equations)
-        by = [graph.input, *graph.parameters]
-        both = self.forward + backward(self.forward, self.result, by, "L")
-        found = evaluate_batch(graph, both, net.weights, [x, samples.y], net.weights.next_seed)
-        self.values = {name: array.copy() for name, array in found.items()}
-        self.loss = float(found[self.result.name])
-        tensors = [graph.input, *(equation.target for equation in self.forward)]
-        names = ((tensor.name, gradient_of(tensor).name) for tensor in tensors)
-        self.gradients = {name: found[of] for name, of in names if of in found}
-        if graph.parameters:
-            self.gradients |= net.gradients(x, y, threads=1)[1]
-
-    def nudged(self, rng: np.random.Generator) -> _Point:
-        """A point close by. The steps go upwards, where logarithms and roots are still defined."""
-
-        def moved(array: Floats) -> Floats:
-            return array + NUDGE * _spread(array) * rng.random(array.shape)
-
-        self.net.parameters.update({n: moved(array) for n, array in self.net.parameters.items()})
-        near = _Point(self.net, moved(self.x), self.y)
-        return near if np.isfinite(near.loss) else self
-
-    def compare(self, claims: Mapping[str, Floats], rng: np.random.Generator) -> GradientCheck:
-        smooth, values = with_fixed_choices(self.forward, self.values)
-        *layers, last = stages_of(self.graph, self.net.loss)
-        # Cross-entropy's backward pass starts before the last activation, and skips that one's.
-        stages = [*(stage for stage in layers if stage.output.name in self.gradients), last]
-
-        def comparison(stage: Stage, tensor: Tensor) -> Comparison:
-            g, start, affected = claims[tensor.name], values[tensor.name], _after(tensor, smooth)
-            # Every element moves uphill, so that no two errors of the same kind can cancel.
-            uphill = np.where((g > 0) | (g < 0), np.sign(g), rng.choice([-1, 1], g.shape))
-            direction = uphill * rng.uniform(0.5, 1.5, g.shape)
-            claimed = float(np.sum(g * direction))
-
-            def loss(h: float) -> float:
-                moved = values | {tensor.name: start + h * direction}
-                return float(evaluate(affected, moved)[self.result.name])
-
-            measured = _slope(loss, max(_spread(start), 0.1), claimed)
-            return Comparison(stage.title, tensor.name, claimed, *measured)
-
-        return GradientCheck(tuple(starmap(comparison, _going_back(stages, set(claims)))))
+def _gradients(passes: Passes) -> dict[str, Floats]:
+    """The parameters' come from the compiled code, and the others from the equations."""
+    if not passes.graph.parameters:
+        return passes.gradients
+    weights, architecture = passes.weights, passes.weights.architecture
+    samples = as_samples(architecture, *(passes.values[t.name] for t in passes.graph.given))
+    _, compiled = Inference(architecture, weights).gradients(samples, weights.next_seed, 1)
+    return passes.gradients | compiled
 
 
-def _going_back(stages: list[Stage], known: set[str]) -> Iterator[tuple[Stage, Tensor]]:
-    """Each gradient, under the stage that completes it: the first one to read its tensor."""
-    handed_on = {t for stage in stages for t in (stage.input, stage.output, *stage.parameters)}
-    completed_by: dict[Tensor, Stage] = {}
-    for stage in stages:
-        own = {equation.target for equation in stage.equations}
-        for equation in stage.equations:
+def _nudged(passes: Passes, rng: np.random.Generator) -> Passes:
+    """At a point close by. The steps go upwards, where logarithms and roots are still defined."""
+
+    def moved(array: Floats) -> Floats:
+        return array + NUDGE * _spread(array) * rng.random(array.shape)
+
+    weights, (x, y) = passes.weights.copy(), (passes.values[t.name] for t in passes.graph.given)
+    weights.update({t.name: moved(weights[t.name]) for t in passes.graph.parameters})
+    near = Passes(weights, moved(x), y)
+    return near if np.isfinite(near.loss) else passes
+
+
+def _compare(
+    passes: Passes, claims: Mapping[str, Floats], rng: np.random.Generator
+) -> GradientCheck:
+    result = passes.graph.metrics["loss"]
+    smooth, values = with_fixed_choices(needed_for([result], passes.forward), passes.arrays)
+    *layers, last = passes.layers
+    # Cross-entropy's backward pass starts before the last activation, and skips that one's.
+    layers = [*(layer for layer in layers if layer.output.name in passes.gradients), last]
+
+    def comparison(layer: TracedLayer, tensor: Tensor) -> Comparison:
+        g, start = claims[tensor.name], values[tensor.name]
+        affected = _depending_on(tensor, smooth)
+        # Every element moves uphill, so that no two errors of the same kind can cancel.
+        uphill = np.where((g > 0) | (g < 0), np.sign(g), rng.choice([-1, 1], g.shape))
+        direction = uphill * rng.uniform(0.5, 1.5, g.shape)
+        claimed = float(np.sum(g * direction))
+
+        def loss(h: float) -> float:
+            moved = values | {tensor.name: start + h * direction}
+            return float(evaluate(affected, moved)[result.name])
+
+        measured = _slope(loss, max(_spread(start), 0.1), claimed)
+        return Comparison(layer.title, tensor.name, claimed, *measured)
+
+    return GradientCheck(tuple(starmap(comparison, _going_back(layers, set(claims)))))
+
+
+def _going_back(layers: list[TracedLayer], known: set[str]) -> Iterator[tuple[TracedLayer, Tensor]]:
+    """Each gradient, under the layer that completes it: the first one to read its tensor."""
+    handed_on = {t for layer in layers for t in (layer.input, layer.output, *layer.parameters)}
+    completed_by: dict[Tensor, TracedLayer] = {}
+    for layer in layers:
+        own = {equation.target for equation in layer.equations}
+        for equation in layer.equations:
             for tensor in handed_on.intersection(equation.inputs) - own:
-                completed_by.setdefault(tensor, stage)
-    for stage in reversed(stages):
-        tensors = (t for t, by in completed_by.items() if by is stage and t.name in known)
-        yield from ((stage, t) for t in sorted(tensors, key=lambda t: (t.batched, t.name)))
+                completed_by.setdefault(tensor, layer)
+    for layer in reversed(layers):
+        tensors = (t for t, by in completed_by.items() if by is layer and t.name in known)
+        yield from ((layer, t) for t in sorted(tensors, key=lambda t: (t.batched, t.name)))
 
 
-def _after(tensor: Tensor, equations: list[Equation]) -> list[Equation]:
+def _depending_on(tensor: Tensor, equations: list[Equation]) -> list[Equation]:
     changed, affected = {tensor}, []
     for equation in equations:
         if changed.intersection(equation.inputs):
@@ -204,7 +191,7 @@ def _after(tensor: Tensor, equations: list[Equation]) -> list[Equation]:
 
 
 def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tuple[float, float]:
-    """The central difference and its doubt, from the step at which it is steadiest."""
+    """The central difference and its uncertainty, at the step size where it varies least."""
     found = []
     for step in STEPS:
         h = step * scale
@@ -214,16 +201,16 @@ def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tupl
             return slope, 0.0
         if np.isfinite(slope):
             found.append((step, slope, rounding))
-    doubts = ((abs(a[1] - b[1]) + a[2], a[1]) for a, b in pairwise(sorted(found)))
-    doubt, slope = min(doubts, default=(0.0, np.nan))
-    return slope, 10 * doubt
+    uncertainties = ((abs(a[1] - b[1]) + a[2], a[1]) for a, b in pairwise(sorted(found)))
+    uncertainty, slope = min(uncertainties, default=(0.0, np.nan))
+    return slope, 10 * uncertainty
 
 
 def _spread(array: Floats) -> float:
     return float(np.std(array)) if np.ptp(array) else float(np.abs(array).max()) or 1.0
 
 
-def _random_targets(net: Network, count: int, rng: np.random.Generator) -> ArrayLike:
+def _random_targets(net: Architecture, count: int, rng: np.random.Generator) -> ArrayLike:
     if net.loss.targets == "classes":
         return rng.integers(net.output_shape[-1], size=(count, *net.output_shape[:-1]))
     shape = (count, *net.output_shape)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,8 @@ from ..equations import Tensor, derivative, evaluate
 from ..equations.evaluator import Floats
 from ..equations.expressions import reads
 from ..nn.summary import table
-from .stages import Stage
+from .layers import TracedLayer
+from .passes import Passes
 
 FLAT = 0.01  # a slope below this counts as saturated
 
@@ -40,33 +41,31 @@ class Health(list[LayerHealth]):
         return table(rows, left=2)
 
 
-def health(
-    stages: Sequence[Stage], values: Mapping[str, Floats], gradients: Mapping[str, Floats]
-) -> Health:
-    report = Health()
-    for stage in stages:
-        names = [t.name for t in (stage.output, *stage.parameters) if t.name in gradients]
+def health(passes: Passes) -> Health:
+    report, gradients = Health(), passes.gradients
+    for layer in passes.layers:
+        names = [t.name for t in (layer.output, *layer.parameters) if t.name in gradients]
         if names:
             sizes = {name: float(np.sqrt(np.mean(gradients[name] ** 2))) for name in names}
-            slope = _steepest_slopes(stage, values)
+            slope = _steepest_slopes(layer, passes.values)
             dead, flat = np.flatnonzero(slope == 0), np.flatnonzero((slope > 0) & (slope < FLAT))
             units = dead.tolist(), flat.tolist()
-            report.append(LayerHealth(stage.layer, stage.output.name, sizes, len(slope), *units))
+            report.append(LayerHealth(layer.name, layer.output.name, sizes, len(slope), *units))
     return report
 
 
-def _steepest_slopes(stage: Stage, values: Mapping[str, Floats]) -> Floats:
-    """For each unit. A stage that is not one curve applied to each input counts as 1."""
-    units, equation = (stage.output.shape or (1,))[-1], stage.equations[-1]
-    if equation.target != stage.output or not equation.is_pointwise:
+def _steepest_slopes(layer: TracedLayer, values: Mapping[str, Floats]) -> Floats:
+    """The largest |slope| of each unit's activation; 1 if the layer is not an activation."""
+    units, equation = (layer.output.shape or (1,))[-1], layer.equations[-1]
+    if equation.target != layer.output or not equation.is_pointwise:
         return np.ones(units)
     (term,) = equation.terms
-    inputs = [read for read in reads(term.body) if read.tensor not in stage.parameters]
-    if [read.tensor for read in inputs] != [stage.input]:
+    inputs = [read for read in reads(term.body) if read.tensor not in layer.parameters]
+    if [read.tensor for read in inputs] != [layer.input]:
         return np.ones(units)
     slope = derivative(term.body, inputs[0])
     if inputs[0] not in reads(slope):  # a straight line cannot saturate
         return np.ones(units)
-    target = Tensor("the slope", stage.output.shape, batched=True)
+    target = Tensor("the slope", layer.output.shape, batched=True)
     found = evaluate([replace(equation, target=target, terms=(replace(term, body=slope),))], values)
     return np.asarray(np.abs(found[target.name]).reshape(-1, units).max(axis=0))

@@ -7,7 +7,9 @@ from importlib.resources import files
 import numpy as np
 
 from ...nn.checks import whole
-from ..page import Html, document, payload
+from ..page import document
+from ..page.notation import Html
+from ..page.payload import payload
 from . import dense, images
 from .typesetting import typeset
 

@@ -9,7 +9,7 @@ from ...equations import Expr
 from ...equations.evaluator import Floats
 from ...nn.layer import Layer
 from ...nn.layers import Activation, Dense, Sigmoid
-from ..trace import Trace
+from ..passes import Passes
 from .material import Material, drawn_until, traced
 
 PAIRS = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -30,7 +30,7 @@ def _tenths(rng: Generator, *shape: int) -> Floats:
     return np.asarray(rng.integers(2, 16, shape) * rng.choice([-1, 1], shape) / 10)
 
 
-def _no_cancelling(trace: Trace) -> bool:
+def _no_cancelling(trace: Passes) -> bool:
     return all(np.abs(gradient).min() > 0.01 for gradient in trace.gradients.values())
 
 
@@ -38,7 +38,7 @@ def chain_rule(rng: Generator) -> Material:
     def scale(units: int) -> Dense:
         return Dense(units, bias=False)
 
-    def exercise() -> Trace:
+    def exercise() -> Passes:
         weights = {"W1": _tenths(rng, 1), "W2": _tenths(rng, 2)}
         return traced(
             [scale(1), Sigmoid(), scale(2)], weights, _tenths(rng, 1, 1), _tenths(rng, 1, 2)
@@ -58,7 +58,7 @@ def chain_rule(rng: Generator) -> Material:
 
 
 def backprop(rng: Generator) -> Material:
-    def exercise() -> Trace:
+    def exercise() -> Passes:
         weights = {name: _tenths(rng, 1) for name in ("W1", "b1", "W2", "b2")}
         x, target = _tenths(rng, 1, 1), rng.integers(2, size=(1, 1))
         return traced(_sigmoid_layers(1, 1), weights, x, target, lr=0.5)
@@ -74,7 +74,7 @@ def backprop(rng: Generator) -> Material:
 
 
 def matrices(rng: Generator) -> Material:
-    def exercise() -> Trace:
+    def exercise() -> Passes:
         def whole_numbers(*shape: int) -> Floats:
             return np.asarray(rng.choice([-2, -1, 1, 2, 3], shape))
 

@@ -10,7 +10,7 @@ from ...equations import Expr, log
 from ...equations.evaluator import Floats
 from ...nn.layers import AvgPool2D, Conv2D, Dense, Flatten, MaxPool2D, ReLU, Sigmoid
 from ...nn.losses import PointwiseLoss
-from ..trace import Trace
+from ..passes import Passes
 from .material import Material, drawn_until, traced
 
 UPRIGHT_EDGE = np.array([[1, 0, -1]] * 3)
@@ -28,7 +28,7 @@ def _drawing(*rows: str) -> Floats:
     return np.array([[cell == "#" for cell in row] for row in rows], float)
 
 
-def _filtered(image: ArrayLike, *filters: ArrayLike, features: list[str] | None = None) -> Trace:
+def _filtered(image: ArrayLike, *filters: ArrayLike, features: list[str] | None = None) -> Passes:
     x, kernel = np.atleast_3d(image)[None], np.array(filters)
     layer = Conv2D(len(kernel), kernel.shape[1], bias=False)
     return traced([layer], {"K1": kernel}, x, features=features)
@@ -56,12 +56,12 @@ def convolution(rng: Generator) -> Material:
 
 
 def cnn_backprop(rng: Generator) -> Material:
-    def exercise() -> Trace:
+    def exercise() -> Passes:
         weights = {"K1": rng.integers(-1, 3, (2, 2)), "b1": rng.integers(-4, 0)}
         x, target = rng.integers(0, 4, (1, 3, 3, 1)), rng.integers(0, 4, (1, 1))
         return traced([Conv2D(1, 2), ReLU(), AvgPool2D(2), Flatten()], weights, x, target)
 
-    def is_fair(trace: Trace) -> bool:
+    def is_fair(trace: Passes) -> bool:
         z = trace.values["Z1"]
         return bool(z.all() and (z > 0).sum() in (2, 3) and trace.gradients["K1"].all())
 

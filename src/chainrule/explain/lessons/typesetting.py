@@ -15,21 +15,23 @@ from html import escape
 
 import numpy as np
 
-from ..page.markup import FRACTION, Html
-from ..trace import Trace
-from ..working import DIGITS
+from ..derivation import DIGITS
+from ..page.notation import FRACTION, Html
+from ..passes import Passes
 
 _SLOT = re.compile(r"\{\{([(=]?)(?:(\w+): )?([^{}\[\])]+)(?:\[([\d, ]+)\])?\)?\}\}")
 _ELEMENT = r"\w+(?:\[[^\]]*\])?"
 
 
-def typeset(text: str, traces: Mapping[str, Trace], facts: Mapping[str, object], html: Html) -> str:
+def typeset(
+    text: str, traces: Mapping[str, Passes], facts: Mapping[str, object], html: Html
+) -> str:
     def with_facts(match: re.Match[str]) -> str:
         return escape(str(facts[match[1]])) if match[1] in facts else match[0]
 
     def number(match: re.Match[str]) -> str:
         style, trace, name, index = match.groups()
-        array = traces[trace or "main"].ledger_with_updates.arrays[name]
+        array = traces[trace or "main"].tape_with_updates.arrays[name]
         array = array[tuple(map(int, index.split(",")))] if index else array.squeeze()
         if style == "=":
             return repr(float(array))

@@ -12,15 +12,10 @@ from hashlib import sha256
 from html import escape
 from importlib.resources import files
 from string import Template
-from typing import TYPE_CHECKING
 
-from .markup import Html
+from ..passes import Passes
+from .notation import Html
 from .payload import Data, numbers_in, payload
-
-if TYPE_CHECKING:
-    from ..trace import Trace
-
-__all__ = ["Html", "document", "inline", "payload", "trace_page"]
 
 # Joined into one module, in this order.
 SCRIPTS = (
@@ -49,7 +44,7 @@ def document(title: str, body: str, traces: Mapping[str, Data]) -> str:
     )
 
 
-def trace_page(trace: Trace) -> str:
+def trace_page(trace: Passes) -> str:
     """A trace that is too large for a browser gets an overview."""
     title, count = str(trace.title or "Inside the network"), numbers_in(trace)
     inside = count <= MAX_NUMBERS
@@ -58,8 +53,8 @@ def trace_page(trace: Trace) -> str:
     return document(title, body, {"main": payload(trace, Html(), insights=True, inside=inside)})
 
 
-def inline(trace: Trace) -> str | None:
-    """For a notebook, which shows the trace's table if it is too large for this."""
+def notebook_frame(trace: Passes) -> str | None:
+    """The page in an iframe. With None, for a large trace, a notebook shows the table."""
     if numbers_in(trace) > MAX_INLINE_NUMBERS:
         return None
     return (

@@ -5,41 +5,42 @@ from __future__ import annotations
 import json
 from base64 import b64encode
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, TypeAlias
+from html import escape
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...equations import Equation, Expr, Index, Read, Tensor, Term, is_plain
+from ...equations import Read, Tensor, Term, is_plain
+from ...equations.encoding import equation_data, formula_data
 from ...equations.evaluator import Floats
-from ...equations.expressions import Apply, Const, Position, factors, reads, walk
+from ...equations.expressions import Position, factors, reads
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
 from ...equations.indices import vars_of
 from ...equations.matrix_form import matrix_form, sliding_pair
 from ...equations.printing import SUM
 from ...equations.tidying import is_gradient
-from ...nn.layers import Sigmoid, Softmax
-from ...nn.losses import BinaryCrossEntropy
-from ..ledger import Ledger
-from ..legend import Legend
-from ..stages import Stage
-from .markup import Html
-
-if TYPE_CHECKING:
-    from ..trace import Trace
+from ...nn.heads import predicts
+from ..annotation import Annotation
+from ..attribution import attribute
+from ..health import health
+from ..layers import TracedLayer
+from ..passes import Passes
+from ..tape import Tape
+from .notation import Html
 
 Data: TypeAlias = dict[str, Any]
 
-EXACT_NUMBERS = 200_000  # a page with more holds them in float32, which is still more than it shows
+EXACT_NUMBERS = 200_000  # a page with more numbers stores them in float32
 
 
-def numbers_in(trace: Trace) -> int:
-    return sum(array.size for array in trace.ledger.arrays.values())
+def numbers_in(trace: Passes) -> int:
+    return sum(array.size for array in trace.tape.arrays.values())
 
 
-def payload(trace: Trace, html: Html, insights: bool, inside: bool = True) -> Data:
-    """Without the ``inside``, it has only the input, the output, the target and the loss."""
+def payload(trace: Passes, html: Html, insights: bool, inside: bool = True) -> Data:
+    """If not ``inside``, the only tensors are the input, the output, the target and the loss."""
     count, graph, signals = numbers_in(trace), trace.graph, _has_signals(trace)
-    ledger = trace.ledger_with_updates if inside else trace.ledger
+    tape = trace.tape_with_updates if inside else trace.tape
     updated = {update.target.name: update.inputs[0].name for update in trace.updates if inside}
     ends = {
         "input": graph.input.name,
@@ -49,80 +50,79 @@ def payload(trace: Trace, html: Html, insights: bool, inside: bool = True) -> Da
     }
 
     def tensor(name: str) -> Data:
-        gradient = ledger.tensors[name].gradient
-        of = gradient.by.name if gradient else updated.get(name, name)
-        shape, per_sample = ledger.tensors[name].shape, ledger.has_sample_axis(name)
-        defined = inside and name in ledger.equations
-        plane = _plane(shape[per_sample:], name in ledger.batched, signals)
+        gradient = tape.tensors[name].gradient
+        shape, per_sample = tape.tensors[name].shape, tape.has_sample_axis(name)
+        defined = inside and name in tape.equations
+        plane = _plane(shape[per_sample:], name in tape.batched, signals)
         return {
             "name": name,
-            "of": of,
+            "role": "gradient" if gradient else "update" if name in updated else "value",
+            "base": gradient.by.name if gradient else updated.get(name, name),
             "shape": shape,
             "perSample": per_sample,
             "plane": [None if axis is None else axis + per_sample for axis in plane],
             "label": html.label(name),
             "symbol": html.symbol(name, " " * any(map(html.shows, shape))),
             "indexed": [axis for axis, size in enumerate(shape) if html.shows(size)],
-            "numbers": None if name in updated else _packed(ledger.arrays[name], count),
-            "equation": _equation(ledger, name, html) if defined else None,
+            "numbers": None if name in updated else _packed(tape.arrays[name], count),
+            "equation": _equation(tape, name, html) if defined else None,
         }
 
     return {
         "samples": trace.samples,
-        "training": trace.training and graph != trace.architecture.graph(trace.objective, False),
+        "training": graph != trace.weights.architecture.graph(trace.objective, training=False),
         "classes": trace.classes,
         "features": trace.features,
         "answers": _answers(trace),
-        "legend": trace.legend and _legend(trace.legend),
+        "annotation": trace.annotation and _annotation(trace.annotation),
         **ends,
         "rate": "α",
         "lossAfterStep": _number(trace.loss_after_step()) if inside else None,
         "forward": [equation.target.name for equation in trace.forward if inside],
         "backward": [equation.target.name for equation in trace.backward if inside],
         "updates": list(updated),
-        "tensors": [tensor(name) for name in ledger.tensors if inside or name in ends.values()],
-        "stages": [_stage(stage, ledger) for stage in trace.stages if inside],
+        "tensors": [tensor(name) for name in tape.tensors if inside or name in ends.values()],
+        "layers": [_layer(layer, tape) for layer in trace.layers if inside],
         "noise": {"bits": NOISE_BITS, "spread": NOISE_SPREAD, "rounds": NOISE_ROUNDS},
     } | (_insights(trace) if insights else {})
 
 
-def _target(trace: Trace) -> str:
+def _target(trace: Passes) -> str:
     """What the output is compared with. Class indices are first written out as 0s and 1s."""
     given = trace.graph.given[1]
     readers = (equation.target for equation in trace.forward if given in equation.inputs)
     return (next(readers, given) if trace.objective.labels else given).name
 
 
-def _answers(trace: Trace) -> str:
+def _answers(trace: Passes) -> str:
     """What the output's last axis holds: one class, any number of labels, or quantities."""
-    last = trace.graph.placed[-1].layer
-    if trace.legend and len(trace.graph.output.shape) == 1:
-        return "quantities" if trace.legend.chosen is None else "class"
-    if isinstance(last, Sigmoid) and (
-        trace.classes or isinstance(trace.architecture.loss, BinaryCrossEntropy)
-    ):
-        return "labels" if trace.graph.output.shape[-1] > 1 else "class"
-    return "class" if isinstance(last, Softmax) else "quantities"
+    architecture = trace.weights.architecture
+    head, shape = predicts(architecture.layers), architecture.output_shape
+    if trace.annotation and len(shape) == 1:
+        return "quantities" if trace.annotation.chosen is None else "class"
+    if head == "binary" and (trace.classes or architecture.loss.targets == "binary"):
+        return "labels" if shape[-1] > 1 else "class"
+    return "class" if head == "classes" else "quantities"
 
 
-def _legend(legend: Legend) -> Data:
+def _annotation(annotation: Annotation) -> Data:
     """Each list of numbers is packed like a tensor's."""
-    data = asdict(legend)
+    data = asdict(annotation)
     for name in ("prediction", "target", "centre", "scale", "lowest"):
         if isinstance(data[name], tuple):
             data[name] = _packed(np.array(data[name], float), 0)
     return data
 
 
-def _insights(trace: Trace) -> Data:
-    found = {name: a for name, a in asdict(trace.attribution()).items() if a is not None}
+def _insights(trace: Passes) -> Data:
+    found = {name: a for name, a in asdict(attribute(trace)).items() if a is not None}
     layers = [
         asdict(layer) | {"sizes": [[name, _number(size)] for name, size in layer.sizes.items()]}
-        for layer in trace.health()
+        for layer in health(trace)
     ]
     why = {name: {"shape": a.shape, "numbers": _packed(a, a.size)} for name, a in found.items()}
-    squashed = isinstance(trace.graph.placed[-1].layer, Sigmoid | Softmax)
-    return {"why": why, "scoreIsOutput": not squashed, "health": layers}
+    score_is_output = predicts(trace.weights.architecture.layers) == "values"
+    return {"why": why, "scoreIsOutput": score_is_output, "health": layers}
 
 
 def _number(value: float) -> str:
@@ -147,31 +147,31 @@ def _plane(shape: tuple[int, ...], batched: bool, signals: bool) -> list[int | N
     return list(range(rank)) if rank < 3 else [rank - 3, rank - 2]
 
 
-def _has_signals(trace: Trace) -> bool:
+def _has_signals(trace: Passes) -> bool:
     """Whether two axes mean (length, channels), and not a small image."""
     graph = trace.graph
-    shapes = [graph.input.shape, *(stage.output.shape for stage in trace.stages)]
+    shapes = [graph.input.shape, *(layer.output.shape for layer in trace.layers)]
     slides = any(len(parameter.shape) == 3 for parameter in graph.parameters)
     long = any(len(shape) == 2 and shape[0] > 2 * shape[1] for shape in shapes)
     return (slides or long) and all(len(shape) < 3 for shape in shapes)
 
 
-def _stage(stage: Stage, ledger: Ledger) -> Data:
+def _layer(layer: TracedLayer, tape: Tape) -> Data:
     """A matrix that multiplies the input is drawn as edges; a vector added to that, as a bias."""
     weights = bias = None
-    last = stage.equations[-1]
-    if len(stage.input.shape) == len(stage.output.shape) == 1 and matrix_form(last):
+    last = layer.equations[-1]
+    if len(layer.input.shape) == len(layer.output.shape) == 1 and matrix_form(last):
         for term in last.terms:
-            own = [read for read in reads(term.body) if read.tensor in stage.parameters]
+            own = [read for read in reads(term.body) if read.tensor in layer.parameters]
             if len(own) == 1 and own[0] == term.body:
                 bias = own[0].tensor.name
-            elif len(own) == 1 and own[0].at[:1] == term.at and stage.input in last.inputs:
+            elif len(own) == 1 and own[0].at[:1] == term.at and layer.input in last.inputs:
                 weights = own[0].tensor.name if term.summed else weights
-    shown = (t.name for t in stage.parameters if t.name in ledger.tensors)
+    shown = (t.name for t in layer.parameters if t.name in tape.tensors)
     return {
-        "layer": stage.layer,
-        "input": stage.input.name,
-        "output": stage.output.name,
+        "name": layer.name,
+        "input": layer.input.name,
+        "output": layer.output.name,
         "parameters": list(shown),
         "weights": weights,
         "bias": bias if weights else None,
@@ -179,63 +179,28 @@ def _stage(stage: Stage, ledger: Ledger) -> Data:
     }
 
 
-def _equation(ledger: Ledger, name: str, html: Html) -> Data:
-    equation, chain = ledger.equations[name], ledger.chain_form(name)
-    chained: tuple[Term | None, ...] = chain.terms if chain else (None,) * len(equation.terms)
-    pairs = zip(equation.terms, chained, strict=True)
-    return {
-        "kind": equation.kind,
-        "rule": html.equation(equation),
-        "chain": html.equation(chain),
-        "matrix": html.equation(ledger.matrix_form(name)),
-        "terms": [_term(equation, term, link, html) for term, link in pairs],
-    }
-
-
-def _term(equation: Equation, term: Term, chained: Term | None, html: Html) -> Data:
-    """An index is its offset, then a coefficient for each variable. Formulas point into leaves."""
-
-    def index(value: Index) -> list[int]:
-        return [value.offset, *map(value.coefficient, term.vars)]
-
-    def leaves_of(expr: Expr) -> list[Read | Position]:
-        return list(dict.fromkeys(n for n in walk(expr) if isinstance(n, Read | Position)))
-
-    under, over, sign = sliding_pair(term) or (None, None, 1)
-    used = leaves_of(term.body)
-    leaves = list(dict.fromkeys(used + (leaves_of(chained.body) if chained else [])))
-    numbers = {node: number for number, node in enumerate(leaves)}
-
-    def leaf(node: Read | Position) -> Data:
-        if isinstance(node, Position):
-            return {"at": [index(node.index)]}
-        return {
-            "tensor": node.tensor.name,
-            "at": list(map(index, node.at)),
-            "isFactor": node in factors(term.body),
-            "under": node == under,
-            "turned": node == over and sign < 0,
+def _equation(tape: Tape, name: str, html: Html) -> Data:
+    """As a model file has it, with what the page needs to show it."""
+    equation, chain = tape.equations[name], tape.chain_form(name)
+    data = equation_data(equation)
+    for number, term in enumerate(equation.terms):
+        under, over, sign = sliding_pair(term) or (None, None, 1)
+        data["terms"][number] |= {
+            "window": formula_data(Position(term.window_position)),
+            "template": html.expression(term.body, leaf=_slot),
+            "chain": chain and html.expression(chain.terms[number].body, leaf=_slot),
+            "under": None if under is None else under.tensor.name,
+            "turned": over.tensor.name if over is not None and sign < 0 else None,
+            "spreads": _spreads(term, equation.target),
         }
+    forms = {"rule": equation, "chain": chain, "matrix": tape.matrix_form(name)}
+    return data | {key: form and html.equation(form) for key, form in forms.items()}
 
-    def formula(expr: Expr) -> object:
-        if isinstance(expr, Apply):
-            return [expr.function, *map(formula, expr.args)]
-        return _number(expr.value) if isinstance(expr, Const) else numbers[expr]  # type: ignore[index]
 
-    def slot(node: Read | Position, place: int) -> str:
-        return f'<span data-leaf="{numbers[node]}"{" data-tight" * (place > SUM)}></span>'
-
-    return {
-        "sizes": [var.size for var in term.vars],
-        "at": list(map(index, term.at)),
-        "position": index(term.window_position),
-        "leaves": list(map(leaf, leaves)),
-        "used": len(used),
-        "formula": formula(term.body),
-        "template": html.expression(term.body, leaf=slot),
-        "chain": chained and html.expression(chained.body, leaf=slot),
-        "spreads": _spreads(term, equation.target),
-    }
+def _slot(leaf: Read | Position, place: int) -> str:
+    """Where the page puts an element's symbol or number. A ``tight`` one needs its brackets."""
+    data = escape(json.dumps(formula_data(leaf), separators=(",", ":")))
+    return f'<span data-leaf="{data}"{" data-tight" * (place > SUM)}></span>'
 
 
 def _spreads(term: Term, target: Tensor) -> bool:

@@ -1,5 +1,43 @@
 // What an equation means. For every point (a value for each variable), a term adds its formula to
-// one element of the target. An index is [offset, a coefficient for each variable].
+// one element of the target.
+
+/**
+ * A term, from the encoding in equations/encoding.py. An index becomes [offset, a coefficient for
+ * each variable], and a formula a number, a leaf {tensor, at} or a call {apply, args}.
+ */
+class Term {
+  #leaves = new Map();
+
+  constructor({ over, at, value, window, ...display }, tensors, functions) {
+    Object.assign(this, display, { tensors, functions, variables: Object.keys(over), sizes: Object.values(over) });
+    this.at = at.map((index) => this.#index(index));
+    this.position = this.#index(window[1]);
+    this.formula = this.#formula(value, true);
+    this.reads = [...this.#leaves.values()].filter((leaf) => leaf.tensor);
+  }
+
+  #index([offset, steps]) {
+    return [offset, ...this.variables.map((name) => (Object.hasOwn(steps, name) ? steps[name] : 0))];
+  }
+
+  #formula(data, isFactor) {
+    if (typeof data === "number") return data;
+    const [name, ...args] = data;
+    if (name === "number") return Number(args[0].replace("inf", "Infinity"));
+    if (name !== "read" && name !== "position") {
+      return { name, apply: this.functions[name], args: args.map((arg) => this.#formula(arg, isFactor && name === "multiply")) };
+    }
+    const key = JSON.stringify(data);
+    if (!this.#leaves.has(key)) this.#leaves.set(key, this.leaf(data));
+    this.#leaves.get(key).isFactor ||= isFactor;
+    return this.#leaves.get(key);
+  }
+
+  leaf([kind, ...indices]) {
+    const tensor = kind === "read" ? this.tensors.get(indices.shift()) : null;
+    return { tensor, at: indices.map((index) => this.#index(index)) };
+  }
+}
 
 function indexAt(index, point) {
   let value = index[0];
@@ -25,29 +63,23 @@ function pointsWhere(term, indices, at) {
   return points;
 }
 
-function leafValue(leaf, point) {
-  const at = placeAt(leaf.at, point);
-  return leaf.tensor ? leaf.tensor.get(at) : at[0];
-}
-
-/** A formula is a leaf's number, a constant as text, or [function, ...arguments]. */
-function formulaValue(formula, term, point) {
-  if (typeof formula === "string") return Number(formula);
-  if (typeof formula === "number") return leafValue(term.leaves[formula], point);
-  const [name, ...args] = formula;
-  return term.functions[name](...args.map((arg) => formulaValue(arg, term, point)));
+function formulaValue(formula, point) {
+  if (typeof formula === "number") return formula;
+  if (formula.args) return formula.apply(...formula.args.map((arg) => formulaValue(arg, point)));
+  const at = placeAt(formula.at, point);
+  return formula.tensor ? formula.tensor.get(at) : at[0];
 }
 
 /** Every term of one element. Those that fall in the padding are no part of its sum. */
 function contributions(tensor, at) {
   const { kind, terms } = tensor.equation;
   return terms.flatMap((term) => {
-    const vital = term.reads.filter((leaf) => leaf.isFactor || kind !== "sum");
+    const needed = term.reads.filter((leaf) => leaf.isFactor || kind !== "sum");
     return pointsWhere(term, term.at, at).map((point) => ({
       term,
       point,
-      value: formulaValue(term.formula, term, point),
-      inPadding: vital.some((leaf) => !leaf.tensor.has(placeAt(leaf.at, point))),
+      value: formulaValue(term.formula, point),
+      inPadding: needed.some((leaf) => !leaf.tensor.has(placeAt(leaf.at, point))),
     }));
   });
 }
@@ -80,11 +112,11 @@ class Run {
 }
 
 /** A function that gives a formula's values along the term's longest variable. */
-function rowFunction(formula, term, along, length, runs) {
+function rowFunction(formula, along, length, runs) {
   const row = new Float64Array(length);
-  if (typeof formula === "string") return row.fill(Number(formula)), () => row;
-  if (typeof formula === "number") {
-    const { tensor, at } = term.leaves[formula];
+  if (typeof formula === "number") return row.fill(formula), () => row;
+  const { tensor, at, name, apply } = formula;
+  if (at) {
     if (!tensor) return (point) => row.map((_, k) => indexAt(at[0], point) + k * (at[0][along + 1] ?? 0));
     const run = new Run(tensor, at, along, length);
     runs.push(run);
@@ -96,9 +128,7 @@ function rowFunction(formula, term, along, length, runs) {
       return row;
     };
   }
-  const [name, ...rest] = formula;
-  const apply = term.functions[name];
-  const args = rest.map((arg) => rowFunction(arg, term, along, length, runs));
+  const args = formula.args.map((arg) => rowFunction(arg, along, length, runs));
   return (point) => {
     const [a, b, c] = [args[0](point), args[1]?.(point), args[2]?.(point)];
     if (name === "multiply") for (let k = 0; k < length; k++) row[k] = a[k] * b[k]; // nearly all the work
@@ -113,7 +143,7 @@ function plan(term, target) {
   const length = Math.max(1, ...term.sizes);
   const along = Math.max(0, term.sizes.lastIndexOf(length));
   const runs = [];
-  const values = rowFunction(term.formula, term, along, length, runs);
+  const values = rowFunction(term.formula, along, length, runs);
   return { along, runs, values, landing: new Run(target, term.at, along, length) };
 }
 

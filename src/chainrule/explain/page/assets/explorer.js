@@ -36,7 +36,7 @@ class Explorer {
   /** The first layer that has weights. If it is also the last, its element is the winner's. */
   opening() {
     if (this.stops) return [this.stops[0], this.stops[0].strongestOf(0)];
-    const { tensor, group } = this.columns.find(({ stage }) => stage?.parameters.length) ?? this.columns[1];
+    const { tensor, group } = this.columns.find(({ layer }) => layer?.parameters.length) ?? this.columns[1];
     const last = this.columns.find((column) => column.tensor === this.trace.output);
     const decides = group === last?.group && String(tensor.shape) === String(last.tensor.shape);
     return [tensor, decides ? this.trace.winner : tensor.strongestOf(0)];
@@ -260,9 +260,9 @@ class Explorer {
     const scrolled = strip.scrollLeft;
     drawColumns(this, strip);
     const { base } = this.chosen.tensor;
-    const stage = strip.children[this.columns.findIndex((c) => c.tensor === base || c.stage?.parameters.includes(base))];
-    if (this.moved && stage) {
-      const [left, right] = [stage.offsetLeft, stage.offsetLeft + stage.offsetWidth];
+    const column = strip.children[this.columns.findIndex((c) => c.tensor === base || c.layer?.parameters.includes(base))];
+    if (this.moved && column) {
+      const [left, right] = [column.offsetLeft, column.offsetLeft + column.offsetWidth];
       if (left < scrolled || right > scrolled + strip.clientWidth) strip.scrollLeft = (left + right - strip.clientWidth) / 2;
     }
     this.moved = false;

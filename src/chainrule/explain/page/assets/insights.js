@@ -56,11 +56,11 @@ function imageReasons(trace, saliency, gradCam) {
 
 /** What each of the sample's own columns adds to the score; without columns, each input. */
 function contributionBars(trace, shares, all) {
-  const { input, legend } = trace;
-  if (!legend?.cells.length) return largestBars(shares, MOST_BARS, (n) => nameAt(trace, input, n));
+  const { input, annotation } = trace;
+  if (!annotation?.cells.length) return largestBars(shares, MOST_BARS, (n) => nameAt(trace, input, n));
   let end = 0;
-  const sums = legend.cells.map(({ inputs }) => total(shares.subarray(end, (end += inputs))));
-  return largestBars(sums, all ? sums.length : MOST_BARS, (n) => `${legend.cells[n].column} = ${legend.cells[n].text}`);
+  const sums = annotation.cells.map(({ inputs }) => total(shares.subarray(end, (end += inputs))));
+  return largestBars(sums, all ? sums.length : MOST_BARS, (n) => `${annotation.cells[n].column} = ${annotation.cells[n].text}`);
 }
 
 /** Element `n` of this sample's input or output, by the user's name for it if there is one. */
@@ -74,33 +74,33 @@ function nameAt(trace, tensor, n) {
 function whyFigure(root, trace) {
   const [outputs, chosen, score, baseline, saliency, gradCam, shares] =
     ["outputs", "chosen", "score", "baseline", "saliency", "grad_cam", "contributions"].map((name) => handed(trace, name));
-  const { legend, output } = trace;
+  const { annotation, output } = trace;
   const quantities = trace.answers === "quantities";
-  const inTargetsUnits = quantities && legend && trace.scoreIsOutput;
+  const inTargetsUnits = quantities && annotation && trace.scoreIsOutput;
   const several = outputs.ownShape[0] > 1;
   const outputName = (n) => (quantities || trace.classes || output.ownShape.length > 1 ? nameAt(trace, output, n) : className(trace, n));
   let all = false;
   const draw = () => {
     const of = (tensor) => tensor.of(trace.sample);
     const [n] = of(chosen);
-    const [centre, scale] = inTargetsUnits ? [legend.centre[n], legend.scale[n]] : [0, 1];
-    const name = several ? outputName(n) : quantities ? legend?.names[0] : className(trace, legend?.chosen ?? +(of(outputs)[0] >= 0.5));
+    const [centre, scale] = inTargetsUnits ? [annotation.centre[n], annotation.scale[n]] : [0, 1];
+    const name = several ? outputName(n) : quantities ? annotation?.names[0] : className(trace, annotation?.chosen ?? +(of(outputs)[0] >= 0.5));
     const named = name && el("b", {}, name);
     const what = inTargetsUnits ? named ?? "the prediction" : named ? ["the score of ", named] : "the score";
     const [here, there] = [score, baseline].map((found) => found && of(found)[0] * scale + centre);
-    const folded = legend?.cells.length > MOST_BARS && !all;
+    const folded = annotation?.cells.length > MOST_BARS && !all;
     redraw(root,
       several && !quantities && output.ownShape.length === 1
         ? el("div", { class: "classes" }, largestBars(of(outputs), 4, outputName))
         : several && note(`Of the ${counted(outputs.ownShape[0], "output")}, this explains one: ${name}.`),
       saliency ? imageReasons(trace, saliency, gradCam) : [
-        el("p", {}, `What each ${legend?.cells.length ? "value" : "input"} adds to `, what,
+        el("p", {}, `What each ${annotation?.cells.length ? "value" : "input"} adds to `, what,
           `, which is ${quantity(here, scale)} here and ${quantity(there, scale)} for an input of zeros`,
-          trace.features && legend ? " (an average sample):" : ":"),
+          trace.features && annotation ? " (an average sample):" : ":"),
         el("div", { class: "contributions" }, contributionBars(trace, of(shares).map((share) => share * scale), all)),
-        folded && button(`show all ${legend.cells.length}`, () => ((all = true), draw()), { class: "link" }),
+        folded && button(`show all ${annotation.cells.length}`, () => ((all = true), draw()), { class: "link" }),
         note("Each is the input times its mean gradient on the way from zero (integrated gradients). ",
-          inTargetsUnits ? here < legend.lowest[n] && `The model predicts nothing below ${format(legend.lowest[n])}.`
+          inTargetsUnits ? here < annotation.lowest[n] && `The model predicts nothing below ${format(annotation.lowest[n])}.`
             : "A score is an output before any last softmax or sigmoid."),
       ],
       asTraced(trace),

@@ -7,30 +7,30 @@ const isColumn = (tensor) => tensor.plane.length < 2;
 /** One entry for each tensor to draw. Neighbours with the same units share a group, and turn together. */
 function columnsOf(trace) {
   const columns = [];
-  const add = (tensor, stage) => {
+  const add = (tensor, layer) => {
     const count = isColumn(tensor) ? (tensor.ownShape[0] ?? 1) : (tensor.shape[tensor.stacked[0]] ?? 1);
     const last = columns.at(-1);
-    const mixes = stage?.parameters.some((parameter) => !isColumn(parameter));
-    const same = last && stage && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
+    const mixes = layer?.parameters.some((parameter) => !isColumn(parameter));
+    const same = last && layer && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
     const shown = Math.min(count, isColumn(tensor) ? MOST_NEURONS : MOST_MAPS);
-    const depth = Math.max(1, ...(stage?.parameters ?? []).map(({ shape, stacked }) => shape[stacked[1]] ?? 1));
+    const depth = Math.max(1, ...(layer?.parameters ?? []).map(({ shape, stacked }) => shape[stacked[1]] ?? 1));
     const across = { count: depth, shown: Math.min(depth, MOST_ACROSS), first: 0 }; // a filter's channels
-    columns.push({ tensor, stage, across, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
+    columns.push({ tensor, layer, across, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
   };
   add(trace.input, null);
-  for (const stage of trace.stages) {
+  for (const layer of trace.layers) {
     const last = columns.at(-1).tensor;
-    const joins = stage.output.equation?.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === last));
-    if (stage.input && stage.input !== last && !joins) add(stage.input, null); // a branch
-    add(stage.output, stage);
+    const joins = layer.output.equation?.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === last));
+    if (layer.input && layer.input !== last && !joins) add(layer.input, null); // a branch
+    add(layer.output, layer);
   }
   return columns;
 }
 
 /** The room that the longest names of the inputs and of the outputs take. */
-function labelRoom({ features, classes, legend }) {
+function labelRoom({ features, classes, annotation }) {
   const longest = (names) => (names ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
-  return labelWidth(longest(features)) + labelWidth(longest(classes ?? legend?.names.map((name) => `${name} = 00000`)));
+  return labelWidth(longest(features)) + labelWidth(longest(classes ?? annotation?.names.map((name) => `${name} = 00000`)));
 }
 
 function layoutOf(columns, room, labels) {
@@ -39,14 +39,14 @@ function layoutOf(columns, room, labels) {
   const few = neurons <= 5 && !maps;
   const tight = room < 600;
   const pitch = few ? 72 : 30;
-  const biasGap = columns.some((column) => column.stage?.bias) ? pitch * 0.85 : 0;
-  const pictures = total(columns.map(({ tensor, stage }) => (isColumn(tensor) ? 0 : stage?.parameters.length ? 2.3 : 1)));
+  const biasGap = columns.some((column) => column.layer?.bias) ? pitch * 0.85 : 0;
+  const pictures = total(columns.map(({ tensor, layer }) => (isColumn(tensor) ? 0 : layer?.parameters.length ? 2.3 : 1)));
   const others = 30 * columns.length + 76 * columns.filter(({ tensor }) => isColumn(tensor)).length + 70;
   const thin = columns.some(({ tensor }) => tensor.plane[0] === null); // signals
   const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, PHONE ? Infinity : (room - others) / pictures), 46, 104));
   const height = Math.max(neurons * pitch + biasGap * 0.85, maps * (map + 6));
   const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
-  const dense = columns.filter((column) => column.stage?.weights).length;
+  const dense = columns.filter((column) => column.layer?.weights).length;
   const span = maps ? 96 : clamp((room - 60 - labels - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
   return { pitch, radius, biasGap, map, height, span, link, middle: (height - biasGap * 0.85) / 2 };
 }
@@ -101,7 +101,7 @@ function drawBeside(view, layout, parameter, column) {
 }
 
 function drawColumn(view, layout, column, number) {
-  const { stage, group, from } = column;
+  const { layer, group, from } = column;
   // A weight that the chosen gradient flows back through is shown as itself.
   const facing = (tensor) => (view.backward && !(tensor?.update && view.sources.has(tensor)) && tensor?.gradient) || tensor;
   const tensor = facing(column.tensor);
@@ -114,16 +114,16 @@ function drawColumn(view, layout, column, number) {
   const caption = (shown) => el("div", {}, symbol(shown));
   const turner = (turned, key) => pager(key, turned.first, turned.shown, turned.count, (first) => ((turned.first = first), view.draw()));
   const parts = [];
-  if (stage?.weights) {
-    const [weights, bias] = [facing(stage.weights), facing(stage.bias)];
+  if (layer?.weights) {
+    const [weights, bias] = [facing(layer.weights), facing(layer.bias)];
     const names = el("div", {}, symbol(weights), bias && [" , ", symbol(bias)]);
     parts.push(part(drawEdges(view, layout, weights, bias, from, group), names));
-  } else if (stage) {
-    const each = stage.pointwise && !column.leads && isColumn(tensor) && !stage.parameters.length;
+  } else if (layer) {
+    const each = layer.pointwise && !column.leads && isColumn(tensor) && !layer.parameters.length;
     parts.push(part(drawLinks(view, layout, each ? group.shown : 1)));
   }
-  for (const parameter of stage?.parameters ?? []) {
-    if (parameter === stage.weights || parameter === stage.bias) continue;
+  for (const parameter of layer?.parameters ?? []) {
+    if (parameter === layer.weights || parameter === layer.bias) continue;
     const shown = facing(parameter);
     parts.push(part(drawBeside(view, layout, shown, column), [caption(shown), shown.stacked.length > 1 && turner(column.across, parameter.name)], { class: "part beside" }));
   }
@@ -136,10 +136,10 @@ function drawColumn(view, layout, column, number) {
     class: `part${lacking ? " lacking" : ""}`,
     title: lacking && tensor !== view.trace.loss && "This is the value. The loss is not computed through it, so it has no gradient.",
   }));
-  const name = stage?.layer ?? (number ? "again" : "input");
-  const short = tensor === view.trace.loss ? "loss" : name.replace(stage?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
+  const name = layer?.name ?? (number ? "again" : "input");
+  const short = tensor === view.trace.loss ? "loss" : name.replace(layer?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
   const turn = (by) => ((group.first = clamp(group.first + by * group.shown, 0, group.count - group.shown)), view.draw());
-  return el("div", { class: !stage && number > 0 && "again", onkeydown: onPageKey(turn) },
+  return el("div", { class: !layer && number > 0 && "again", onkeydown: onPageKey(turn) },
     el("div", { class: "layer", title: name }, short),
     el("div", { class: "parts" }, parts),
   );
@@ -149,8 +149,8 @@ function drawColumn(view, layout, column, number) {
 function drawColumns(view, strip) {
   const layout = layoutOf(view.columns, strip.clientWidth, labelRoom(view.trace));
   view.columns.forEach((column, number) => {
-    const { tensor, stage, group, from, across } = column;
-    const isLit = [tensor, ...(stage?.parameters ?? [])].some((t) => view.marks.has(t) || t === view.chosen.tensor.base);
+    const { tensor, layer, group, from, across } = column;
+    const isLit = [tensor, ...(layer?.parameters ?? [])].some((t) => view.marks.has(t) || t === view.chosen.tensor.base);
     const state = JSON.stringify([layout, view.trace.version, view.backward, group, from, across, isLit]);
     column.holder ??= strip.appendChild(el("div"));
     if (isLit || state !== column.state) redraw(column.holder, drawColumn(view, layout, column, number));
@@ -166,11 +166,11 @@ function follow(columns, tensor, places) {
       group.first = clamp(wanted[0] - (group.shown > 1), 0, group.count - group.shown);
     }
   };
-  for (const { tensor: drawn, stage, group, from, across } of columns) {
+  for (const { tensor: drawn, layer, group, from, across } of columns) {
     if (drawn === tensor) show(group, isColumn(drawn) ? drawn.plane[0] : drawn.stacked[0]);
-    if (!stage?.parameters.includes(tensor)) continue;
+    if (!layer?.parameters.includes(tensor)) continue;
     const [own, other] = tensor.stacked.length ? tensor.stacked : tensor.plane;
     show(group, own);
-    show(tensor === stage.weights ? from : across, other);
+    show(tensor === layer.weights ? from : across, other);
   }
 }

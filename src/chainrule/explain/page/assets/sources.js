@@ -15,7 +15,7 @@ function sourcesOf(tensor, terms) {
         if (!entry.inPadding) add(contributions(source, at), "max"); // show the contest, not its code
         continue;
       }
-      if (!sources.has(source)) sources.set(source, { marks: [], under: leaf.under, turned: leaf.turned, margins: marginsOf(leaf, entry.term) });
+      if (!sources.has(source)) sources.set(source, { marks: [], under: source.name === entry.term.under, turned: source.name === entry.term.turned, margins: marginsOf(leaf, entry.term) });
       sources.get(source).marks.push({ at, kind: kind !== "sum" && entry === best ? WINNER : LIT });
     }
   };
@@ -43,7 +43,7 @@ function planesOf(tensor, { marks, ...options }) {
 function planeName(trace, { tensor, through }) {
   const names = tensor.stacked.map((axis, k) => {
     const isFilter = tensor.base.update && k === 0;
-    const first = trace.stages.find(({ parameters }) => parameters.includes(tensor.base))?.input;
+    const first = trace.layers.find(({ parameters }) => parameters.includes(tensor.base))?.input;
     const meets = first?.shape.at(-1) === tensor.shape[axis] ? first : tensor; // a filter's channels are its input's
     return (!isFilter && trace.labelOf(meets, through[axis])) || `${isFilter ? "filter" : "channel"} ${through[axis]}`;
   }).filter((_, k) => tensor.shape[tensor.stacked[k]] > 1);

@@ -98,32 +98,25 @@ class Tensor {
 class Trace {
   constructor(data) {
     Object.assign(this, data);
-    const entries = data.tensors.map(({ of, ...rest }) => [rest.name, new Tensor(rest)]);
-    this.tensors = new Map(entries);
+    this.tensors = new Map(data.tensors.map((tensor) => [tensor.name, new Tensor(tensor)]));
     const find = (name) => this.tensors.get(name);
     for (const role of ["input", "output", "target", "loss", "rate"]) this[role] = find(data[role]);
     for (const pass of ["forward", "backward", "updates"]) this[pass] = data[pass].map(find);
-    this.stages = data.stages.filter((stage) => find(stage.output)).map((stage) => ({
-      ...stage,
-      input: find(stage.input),
-      output: find(stage.output),
-      weights: find(stage.weights),
-      bias: find(stage.bias),
-      parameters: stage.parameters.map(find),
+    this.layers = data.layers.filter((layer) => find(layer.output)).map((layer) => ({
+      ...layer,
+      input: find(layer.input),
+      output: find(layer.output),
+      weights: find(layer.weights),
+      bias: find(layer.bias),
+      parameters: layer.parameters.map(find),
     }));
     const functions = elementaryFunctions(data.noise);
-    for (const { name, of } of data.tensors) {
-      const tensor = find(name);
-      tensor.base = find(of) ?? tensor; // a gradient or an update is drawn in its tensor's place
-      tensor.role = this.updates.includes(tensor) ? "update" : tensor.base === tensor ? "value" : "gradient";
+    for (const tensor of this.tensors.values()) {
+      tensor.base = find(tensor.base) ?? tensor; // a gradient or an update is drawn in its tensor's place
       tensor.base[tensor.role] = tensor;
-      for (const term of tensor.equation?.terms ?? []) {
-        for (const leaf of term.leaves) leaf.tensor &&= find(leaf.tensor);
-        term.reads = term.leaves.slice(0, term.used).filter((leaf) => leaf.tensor);
-        term.functions = functions;
-      }
+      if (tensor.equation) tensor.equation.terms = tensor.equation.terms.map((term) => new Term(term, this.tensors, functions));
     }
-    for (const [name, value] of Object.entries(this.legend ?? {})) if (value?.bytes) this.legend[name] = unpack(value);
+    for (const [name, value] of Object.entries(this.annotation ?? {})) if (value?.bytes) this.annotation[name] = unpack(value);
     this.sample = 0;
     this.version = 0;
     this.listeners = [];
@@ -208,13 +201,13 @@ class Trace {
   labelOf(tensor, n) {
     if (tensor.base === this.input) return this.features?.[n];
     if (tensor.base !== this.output) return undefined;
-    return this.classes ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : this.legend?.names[n];
+    return this.classes ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : this.annotation?.names[n];
   }
 
   /** The place of the output that decides this sample's class, or of the largest. */
   get winner() {
-    const { output, sample, legend } = this;
-    const decided = !this.changed && output.size > 1 ? legend?.chosen : null;
+    const { output, sample, annotation } = this;
+    const decided = !this.changed && output.size > 1 ? annotation?.chosen : null;
     return output.place(output.flat(output.origin(sample)) + (decided ?? argmax(output.of(sample))));
   }
 }

@@ -18,15 +18,15 @@ const inUnits = ({ centre, scale, lowest }, output, n) => Math.max(output * scal
 
 /** A neuron's label. A model's output is standardised, so its label gives it in the target's units. */
 function neuronLabel(trace, tensor, n) {
-  const { legend, output } = trace;
+  const { annotation, output } = trace;
   const name = trace.labelOf(tensor, n);
-  if (!name || tensor !== output || !legend?.scale.length) return name;
-  return `${name} = ${quantity(inUnits(legend, output.numbers[n], n), legend.scale[n])}`;
+  if (!name || tensor !== output || !annotation?.scale.length) return name;
+  return `${name} = ${quantity(inUnits(annotation, output.numbers[n], n), annotation.scale[n])}`;
 }
 
 function describeQuantities(trace, numbers) {
-  const { output, legend } = trace;
-  const text = (n) => quantity(numbers[n], legend?.scale[n] ?? Infinity);
+  const { output, annotation } = trace;
+  const text = (n) => quantity(numbers[n], annotation?.scale[n] ?? Infinity);
   const name = (n) => (numbers.length > 1 && output.ownShape.length === 1 && trace.labelOf(output, n)) || "";
   if (numbers.length <= MOST_LISTED) return range(numbers.length).map((n) => `${name(n)} ${text(n)}`.trim()).join(", ");
   const [low, high] = [argmax(numbers.map((value) => -value)), argmax(numbers)];
@@ -53,7 +53,7 @@ function describeOutput(trace, numbers, withShares) {
 
 /** A model's answer is the one that it gave in Python. After a step, the network's output is read the same way. */
 function modelsAnswers(trace) {
-  const { prediction, target, chosen, threshold } = trace.legend;
+  const { prediction, target, chosen, threshold } = trace.annotation;
   const output = trace.output.of(0);
   if (chosen !== null) {
     const shares = sharesOf(output);
@@ -61,26 +61,26 @@ function modelsAnswers(trace) {
     const now = !threshold ? argmax(shares) : shares[rare] >= least ? rare : 1 - rare;
     return { prediction: withShare(trace, prediction, chosen), target, now: withShare(trace, shares, now) };
   }
-  const now = output.map((value, n) => inUnits(trace.legend, value, n));
+  const now = output.map((value, n) => inUnits(trace.annotation, value, n));
   const describe = (numbers) => numbers && describeOutput(trace, numbers, false);
   return { prediction: describe(prediction), target: describe(target), now: describe(now) };
 }
 
 function verdictFigure(root, trace) {
   const fact = (kind, text, name = kind) => el("div", { class: `fact ${kind}` }, el("small", {}, name), el("b", {}, text));
-  const { legend } = trace;
+  const { annotation } = trace;
   trace.watch(() => {
-    const { prediction, target, now } = legend ? modelsAnswers(trace) : {
+    const { prediction, target, now } = annotation ? modelsAnswers(trace) : {
       prediction: describeOutput(trace, trace.output.of(trace.sample), true),
       target: trace.target && describeOutput(trace, trace.target.of(trace.sample), false),
     };
-    const unit = legend?.names.length === 1 ? ` of ${legend.names[0]}` : "";
+    const unit = annotation?.names.length === 1 ? ` of ${annotation.names[0]}` : "";
     redraw(root,
       fact("prediction", prediction, `prediction${unit}`),
-      legend && trace.changed && fact("now", now, `after ${counted(trace.losses.length - 1, "step")}`),
-      legend?.threshold && fact("threshold", `${className(trace, legend.threshold[0])} from ${format(legend.threshold[1], 3)}`),
+      annotation && trace.changed && fact("now", now, `after ${counted(trace.losses.length - 1, "step")}`),
+      annotation?.threshold && fact("threshold", `${className(trace, annotation.threshold[0])} from ${format(annotation.threshold[1], 3)}`),
       fact("target", target ?? "none"),
-      fact("loss", format(trace.loss.get()), legend?.stand_in ? `loss, against ${legend.stand_in}` : "loss"),
+      fact("loss", format(trace.loss.get()), annotation?.stand_in ? `loss, against ${annotation.stand_in}` : "loss"),
       trace.training && fact("mode", "as in training"),
     );
   });

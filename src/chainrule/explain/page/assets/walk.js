@@ -35,7 +35,7 @@ class Walk {
     }
     const term = this.spreading;
     if (!term) return [at];
-    const size = (point) => Math.abs(formulaValue(term.formula, term, point));
+    const size = (point) => Math.abs(formulaValue(term.formula, point));
     return pointsWhere(term, term.reads[0].at, at)
       .sort((a, b) => size(b) - size(a))
       .map((point) => placeAt(term.at, point))

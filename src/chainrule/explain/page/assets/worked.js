@@ -6,8 +6,8 @@ const MOST_TERMS = 500;
 function filledIn(template, { term, point }, asNumbers, go) {
   const node = math(template);
   for (const slot of node.querySelectorAll("[data-leaf]")) {
-    const leaf = term.leaves[slot.dataset.leaf];
-    const [at, value] = [placeAt(leaf.at, point), leafValue(leaf, point)];
+    const leaf = term.leaf(JSON.parse(slot.dataset.leaf));
+    const [at, value] = [placeAt(leaf.at, point), formulaValue(leaf, point)];
     const number = value < 0 && "tight" in slot.dataset ? `(${format(value)})` : format(value);
     const content = asNumbers || !leaf.tensor ? number : symbol(leaf.tensor, at);
     if (!go || !leaf.tensor?.has(at)) slot.replaceWith(content);
@@ -38,7 +38,7 @@ function termTable(terms, kind, { trace, shown, go, expand }) {
   const row = (entry) =>
     el("tr", { class: kind === "sum" ? !entry.value && "nothing" : entry === best && "winner" },
       el("td", {}, filledIn(entry.term.template, entry, false, go), namesIn(trace, entry)),
-      el("td", {}, typeof entry.term.formula === "object" && filledIn(entry.term.template, entry, true, go)),
+      el("td", {}, entry.term.formula.args && filledIn(entry.term.template, entry, true, go)),
       el("td", { class: "number term" }, format(entry.value)),
     );
   return el("table", { class: "terms" },
@@ -53,7 +53,7 @@ function termTable(terms, kind, { trace, shown, go, expand }) {
   );
 }
 
-function drawWorking(tensor, at, all, options) {
+function drawDerivation(tensor, at, all, options) {
   const { kind, rule, chain, matrix } = tensor.equation;
   const terms = all.filter(({ inPadding }) => !inPadding);
   const line = (...content) => el("div", { class: "line" }, content);
@@ -69,7 +69,7 @@ function drawWorking(tensor, at, all, options) {
     ),
     el("div", { class: "working" },
       alone
-        ? forms.map(([template, asNumbers], n) => template && (!asNumbers || typeof alone.term.formula === "object") &&
+        ? forms.map(([template, asNumbers], n) => template && (!asNumbers || alone.term.formula.args) &&
             line("= ", filledIn(template, alone, asNumbers, n > 0 && options.go), n === 1 && namesIn(options.trace, alone)))
         : terms.length ? termTable(terms, kind, options) : note("No path leads from here to the loss."),
       el("div", { class: `line total${alone ? "" : " under"}` },
@@ -79,7 +79,7 @@ function drawWorking(tensor, at, all, options) {
 }
 
 function heading(trace, tensor, at) {
-  const isWeight = trace.stages.find(({ weights, input }) => weights === tensor.base && input === trace.input);
+  const isWeight = trace.layers.find(({ weights, input }) => weights === tensor.base && input === trace.input);
   const name = trace.labelOf(isWeight ? trace.input : tensor, at.at(-1));
   return el("div", { class: "element", "data-tensor": tensor.name, "data-at": at.join() },
     symbol(tensor, at), " = ", el("b", { class: "result" }, format(tensor.get(at))),
@@ -87,11 +87,11 @@ function heading(trace, tensor, at) {
 }
 
 /** How a model's data became the number that is shown. */
-function encodingNote({ legend, features, input, output, target }, tensor, at) {
-  if (tensor === input && legend && features) return note("The network takes this value encoded: a number is standardised, and a category is an input for each level.");
-  if (tensor === target && legend?.stand_in) return note(`The sample has no target to use. This stands in for it: ${legend.stand_in}.`);
-  if ((tensor !== output && tensor !== target) || !legend?.scale.length) return null;
-  const [centre, scale] = [legend.centre, legend.scale].map((numbers) => numbers[tensor.flat(at)]);
+function encodingNote({ annotation, features, input, output, target }, tensor, at) {
+  if (tensor === input && annotation && features) return note("The network takes this value encoded: a number is standardised, and a category is an input for each level.");
+  if (tensor === target && annotation?.stand_in) return note(`The sample has no target to use. This stands in for it: ${annotation.stand_in}.`);
+  if ((tensor !== output && tensor !== target) || !annotation?.scale.length) return null;
+  const [centre, scale] = [annotation.centre, annotation.scale].map((numbers) => numbers[tensor.flat(at)]);
   if (centre === 0 && scale === 1) return null;
   return note(`In the target’s units: ${format(tensor.get(at))} · ${format(scale)} + ${quantity(centre, scale)} = ${quantity(tensor.get(at) * scale + centre, scale)}.`);
 }
@@ -119,7 +119,7 @@ function drawWorked(view) {
           button(`its ${role}`, () => go(tensor.base[role], at), { class: "link", "data-key": "role" })),
       ),
     ),
-    tensor.equation ? drawWorking(tensor, at, view.terms, { trace: view.trace, shown: view.termsShown, go, expand }) : drawGiven(view),
+    tensor.equation ? drawDerivation(tensor, at, view.terms, { trace: view.trace, shown: view.termsShown, go, expand }) : drawGiven(view),
     encodingNote(view.trace, tensor, at),
   ];
 }

@@ -44,7 +44,5 @@ class Html(Notation):
         sign = '<span class="sigma">Σ</span>' if kind == "sum" else f"<span>{kind}</span>"
         return f'<span class="operator">{sign}<small>{over}</small></span>'
 
-    def equation(self, equation: Equation | None) -> str | None:
-        if equation is None:
-            return None
+    def equation(self, equation: Equation) -> str:
         return "<br>".join(" ".join(line) for line in self.lines(equation))

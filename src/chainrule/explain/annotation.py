@@ -15,7 +15,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Legend:
+class Annotation:
     """A model's own answer for a trace of one sample, and how to read the network's numbers."""
 
     prediction: tuple[float, ...]  # a probability for each class, or quantities in their units

@@ -1,4 +1,4 @@
-"""A network as a row of stages: each layer with only what is its own, and the loss last."""
+"""A network's layers and then its loss, each with its own equations and parameters."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ..nn.layer import describe
 
 
 @dataclass(frozen=True)
-class Stage:
+class TracedLayer:
     number: str  # "3.1" is the first layer inside the third; the loss has none
-    layer: str
+    name: str
     input: Tensor
     output: Tensor
     parameters: tuple[Tensor, ...]
@@ -20,18 +20,19 @@ class Stage:
 
     @property
     def title(self) -> str:
-        return f"layer {self.number}, {self.layer}" if self.number else f"the loss, {self.layer}"
+        return f"layer {self.number}, {self.name}" if self.number else f"the loss, {self.name}"
 
 
-def stages_of(graph: Graph, loss: object) -> list[Stage]:
+def traced_layers(graph: Graph, loss: object) -> list[TracedLayer]:
     """In the order in which they finish. A layer that computes nothing is left out."""
-    stages, claimed = [], set[Tensor]()
+    layers, claimed = [], set[Tensor]()
     for placed in graph.placed:  # a block comes after the layers in it
         equations = tuple(e for e in placed.equations if e.target not in claimed)
         parameters = tuple(tensor for tensor in placed.parameters if tensor not in claimed)
         claimed.update(parameters, (equation.target for equation in equations))
         if equations:
-            number, layer = ".".join(map(str, placed.path)), describe(placed.layer)
-            stages.append(Stage(number, layer, placed.input, placed.output, parameters, equations))
+            number, ends = ".".join(map(str, placed.path)), (placed.input, placed.output)
+            layers.append(TracedLayer(number, describe(placed.layer), *ends, parameters, equations))
     rest = tuple(equation for equation in graph.equations if equation.target not in claimed)
-    return [*stages, Stage("", describe(loss), graph.output, graph.metrics["loss"], (), rest)]
+    layers.append(TracedLayer("", describe(loss), graph.output, graph.metrics["loss"], (), rest))
+    return layers
