@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from .auto import Model, load, train
     from .explain import Trace
     from .network.check import check_gradients
+    from .zoo import pretrained
 
 __version__ = "0.1.0"
 
@@ -81,6 +82,7 @@ _LAZY = {
     "Model": "auto",
     "load": "auto",
     "train": "auto",
+    "pretrained": "zoo",
 }
 
 
@@ -155,6 +157,7 @@ __all__ = [
     "mean",
     "minimum",
     "position",
+    "pretrained",
     "relu",
     "sigmoid",
     "sin",

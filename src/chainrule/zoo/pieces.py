@@ -1,0 +1,50 @@
+"""Layers together with their values, so that networks can be cut up and joined."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from ..network import Network
+from ..nn.architecture import Architecture
+from ..nn.events import Declared
+from ..nn.layer import Layer
+from ..nn.layers import Residual
+from ..runtime.weights import Weights
+
+
+class Piece(NamedTuple):
+    """``values`` are the layer's parameters and statistics, in the order that it declares them."""
+
+    layer: Layer
+    values: Sequence[ArrayLike] = ()
+
+
+def residual(main: Sequence[Piece], shortcut: Sequence[Piece] = ()) -> Piece:
+    layer = Residual([piece.layer for piece in main], [piece.layer for piece in shortcut])
+    return Piece(layer, [value for piece in (*main, *shortcut) for value in piece.values])
+
+
+def pieces_of(network: Network) -> list[Piece]:
+    """One for each of its layers. The values are not copied."""
+    named = zip(network.layers, _names(network.architecture), strict=True)
+    return [Piece(layer, [network.weights[name] for name in names]) for layer, names in named]
+
+
+def assemble(pieces: Sequence[Piece], shape: Sequence[int], seed: int = 0) -> Network:
+    architecture = Architecture([piece.layer for piece in pieces], shape, None, "float32")
+    weights = Weights(architecture, seed)
+    for piece, names in zip(pieces, _names(architecture), strict=True):
+        weights.update(dict(zip(names, piece.values, strict=True)))
+    return Network.of(weights)
+
+
+def _names(architecture: Architecture) -> list[list[str]]:
+    """Of the tensors that each layer stores, with those of the layers inside it."""
+    names: list[list[str]] = [[] for _ in architecture.layers]
+    for placed in architecture.forward.placed:
+        declared = (event for event in placed.events if isinstance(event, Declared))
+        names[placed.path[0] - 1] += (event.tensor.name for event in declared)
+    return names
