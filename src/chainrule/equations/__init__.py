@@ -4,7 +4,16 @@ Read in this order: ``indices``, ``expressions``, ``functions``, ``equation``, `
 """
 
 from .chain_rule import backward, derivative
-from .equation import Equation, Term, gradient_of, is_plain, needed_for
+from .equation import (
+    Equation,
+    Recurrence,
+    Term,
+    depending_on,
+    gradient_of,
+    in_blocks,
+    is_plain,
+    needed_for,
+)
 from .evaluator import evaluate
 from .expressions import Expr, Read, Shape, Tensor
 from .functions import (
@@ -24,15 +33,14 @@ from .functions import (
     tanh,
     where,
 )
-from .indices import Index, Var, flat_index
+from .indices import Index, Lookup, Var, flat_index
 from .notation import Formula, Sheet, largest, mean, position_of_largest, total
 from .printing import equation_text
 
 __all__ = [
-    "Equation", "Expr", "Formula", "Index", "Read", "Shape", "Sheet", "Tensor", "Term", "Var",
-    "backward", "cos", "derivative", "equal", "equation_text", "erf", "evaluate", "exp",
-    "flat_index", "gradient_of", "is_plain", "largest", "log", "maximum", "mean", "minimum",
-    "needed_for", "position",
-    "position_of_largest", "relu", "sigmoid", "sin", "softplus", "sqrt", "tanh",
-    "total", "where",
+    "Equation", "Expr", "Formula", "Index", "Lookup", "Read", "Recurrence", "Shape", "Sheet",
+    "Tensor", "Term", "Var", "backward", "cos", "depending_on", "derivative", "equal",
+    "equation_text", "erf", "evaluate", "exp", "flat_index", "gradient_of", "in_blocks", "is_plain",
+    "largest", "log", "maximum", "mean", "minimum", "needed_for", "position", "position_of_largest",
+    "relu", "sigmoid", "sin", "softplus", "sqrt", "tanh", "total", "where",
 ]  # fmt: skip

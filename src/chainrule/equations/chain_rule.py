@@ -11,6 +11,13 @@ so for each element ``X[place]`` that the body reads, and for the same values of
 A tensor's gradient is the sum of all such terms: one for each path from it to the loss. Going
 through the equations last to first means that ``∂L/∂Z`` is complete before it is used.
 
+``place`` may come from the data. Then ``Z[t, j] = E[x[t], j]`` gives
+``∂L/∂E[x[t], j] += ∂L/∂Z[t, j]``: each gradient is scattered back to the row that was read.
+
+``place`` may also be an earlier step of a recurrence. Then ``H[t] = w · H[t − 1]`` gives
+``∂L/∂H[t − 1] += ∂L/∂H[t] · w``: the gradients are a recurrence too, from the last step to the
+first. That is backpropagation through time.
+
 The result is a list of equations like any other, so the rule applies to it again.
 """
 
@@ -20,12 +27,23 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from .equation import LOSS, Equation, Term, check_defined_once, gradient_of, needed_for
+from .equation import (
+    LOSS,
+    Equation,
+    Recurrence,
+    Term,
+    check_defined_once,
+    depending_on,
+    gradient_of,
+    in_blocks,
+    needed_for,
+)
 from .expressions import (
     ONE,
     ZERO,
     Apply,
     Expr,
+    Position,
     Read,
     Tensor,
     factors,
@@ -60,31 +78,40 @@ def backward(
     That by ``x`` is ``gradient_of(x, name)``, where ``name`` is by default the loss's own.
     """
     name = name or loss.name
-    varying = _depending_on(by, forward)
+    varying = depending_on(by, forward)
     paths: dict[Tensor, list[Term]] = defaultdict(list)  # each gradient's terms, as they are found
     derived: list[Equation] = []
     first_reader = {t: e.target for e in reversed(forward) for t in e.inputs if t in by}
     defined = {equation.target for equation in forward}
     leaves = [tensor for tensor in by if tensor not in defined]
 
-    def finish(tensor: Tensor) -> None:
-        derived.append(Equation(gradient_of(tensor, name), tuple(paths[tensor])))
+    def finish(tensor: Tensor, loop: Recurrence | None = None) -> None:
+        derived.append(Equation(gradient_of(tensor, name), tuple(paths[tensor]), recurrence=loop))
+
+    def pass_back(equation: Equation, block: Sequence[Equation]) -> None:
+        is_one = equation.target == loss and _is_number(loss)
+        for step in _steps_back(equation, name, is_one, {e.target for e in block}):
+            if not step.target.gradient:  # a helper
+                derived.append(step)
+            elif step.target.gradient.by in varying:
+                paths[step.target.gradient.by] += step.terms
 
     every = tuple(Var(f"i{axis}", size) for axis, size in enumerate(loss.shape))
     paths[loss].append(Term(tuple(map(Index.of, every)), ONE, every))  # ∂L/∂L = 1
-    for equation in reversed(forward):
-        target = equation.target
-        if paths[target]:
-            finish(target)
-            for step in _steps_back(equation, name, is_one=target == loss and _is_number(loss)):
-                if not step.target.gradient:  # a helper
-                    derived.append(step)
-                elif step.target.gradient.by in varying:
-                    paths[step.target.gradient.by] += step.terms
-        elif target in by:
-            finish(target)  # no path leads to the loss: an empty sum
+    for block in reversed(in_blocks(forward)):
+        targets = [equation.target for equation in block]
+        if loop := block[0].recurrence:  # its equations read one another, so first find all paths
+            for equation in needed_for((t for t in targets if paths[t]), block)[::-1]:
+                pass_back(equation, block)
+            for target in reversed(targets):
+                finish(target, Recurrence(f"∂{name}/∂{loop.name}", loop.steps, not loop.reverse))
+        elif paths[targets[0]]:
+            finish(targets[0])
+            pass_back(block[0], block)
+        elif targets[0] in by:
+            finish(targets[0])  # no path leads to the loss: an empty sum
         for leaf in leaves:
-            if first_reader.get(leaf, forward[0].target) == target:
+            if first_reader.get(leaf, forward[0].target) in targets:
                 finish(leaf)
     derived = needed_for((gradient_of(tensor, name) for tensor in by), derived)
     check_defined_once([*forward, *derived])
@@ -95,19 +122,13 @@ def _is_number(tensor: Tensor) -> bool:
     return not tensor.shape and not tensor.batched
 
 
-def _depending_on(tensors: Collection[Tensor], forward: Sequence[Equation]) -> set[Tensor]:
-    """These tensors and all that is computed from them."""
-    found = set(tensors)
-    for equation in forward:
-        if found.intersection(equation.inputs):
-            found.add(equation.target)
-    return found
-
-
-def _steps_back(equation: Equation, loss: str, is_one: bool) -> Iterator[Equation]:
+def _steps_back(
+    equation: Equation, loss: str, is_one: bool, block: Collection[Tensor]
+) -> Iterator[Equation]:
     """What one equation adds to the gradient of each tensor that it reads, and any helpers.
 
-    ``is_one`` says that the arriving gradient is 1, which then need not be written.
+    ``is_one`` says that the arriving gradient is 1, which then need not be written. ``block``
+    has the targets of the equation's recurrence.
     """
     if equation.backward is not None:
         yield from _stated_for(loss, equation.backward)
@@ -127,6 +148,8 @@ def _steps_back(equation: Equation, loss: str, is_one: bool) -> Iterator[Equatio
                 slope = _replaced(slope, term.body, Read(target, term.at))
             if slope != ZERO:
                 path = Term(read.at, product([*factors(arriving), *factors(slope)]), term.vars)
+                if read.tensor in block:
+                    path = _at_own_step(path, term.at[0])
                 yield Equation(gradient_of(read.tensor, loss), (_gathered(path, read.tensor),))
 
 
@@ -155,6 +178,20 @@ def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
     return rewrite(expr, lambda node: new if node == old else None)
 
 
+def _at_own_step(term: Term, step: Index) -> Term:
+    """``∂L/∂H[t − 1] += ∂L/∂Z[t] · w`` becomes ``∂L/∂H[t] += ∂L/∂Z[t + 1] · w``.
+
+    Past the end the arriving gradient is zero, and whatever might be infinite there is left out.
+    """
+    if term.at[0] == step:
+        return term
+    (t,), later = step.vars, step + (step - term.at[0])
+    inside = Position(later) < t.size if later.highest >= t.size else Position(later) >= 0
+    parts = [substitute(factor, {t: later}) for factor in factors(term.body)]
+    body = product([part if _is_finite(part) else where(inside, part, 0) for part in parts])
+    return Term(tuple(index.substitute({t: later}) for index in term.at), body, term.vars)
+
+
 def _gathered(term: Term, tensor: Tensor) -> Term:
     """Where it can be done, say what each element receives, in place of where each product goes.
 
@@ -163,7 +200,7 @@ def _gathered(term: Term, tensor: Tensor) -> Term:
     the arriving gradient is zero outside its range.
     """
     arriving, *others = factors(term.body)
-    if not isinstance(arriving, Read):
+    if not isinstance(arriving, Read) or term.lookups:
         return term
     # Outside the old range, any other function of the variable might not be finite.
     risky = {var for factor in others if not _is_finite(factor) for var in free_vars(factor)}

@@ -1,7 +1,8 @@
 """An equation as plain data, and back, with every index, function and size checked.
 
 A formula is a number or a list: ``["add", a, b]``, ``["read", "Z1", index, …]``,
-``["position", index]``, ``["number", "-inf"]``. An index is ``[offset, {variable: coefficient}]``.
+``["position", index]``, ``["number", "-inf"]``. An index is ``[offset, {variable: coefficient}]``,
+or a ``"read"`` if it comes from the data.
 """
 
 from __future__ import annotations
@@ -14,13 +15,24 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Meta, Struct, convert
 
 from .equation import Equation, Term, is_plain
-from .expressions import Apply, Const, Expr, Position, Read, Reduction, Shape, Tensor, apply
+from .expressions import (
+    Apply,
+    Const,
+    Expr,
+    Position,
+    Read,
+    Reduction,
+    Shape,
+    Tensor,
+    apply,
+    index_reads,
+)
 from .functions import FUNCTIONS
 from .indices import Index, Var
 from .limits import MAX_ELEMENTS, MAX_VARIABLES
 from .notation import as_shape, check_padding
 
-Lookup: TypeAlias = Callable[[str], Tensor]
+Finder: TypeAlias = Callable[[str], Tensor]
 _Whole: TypeAlias = Annotated[int, Meta(ge=-MAX_ELEMENTS, le=MAX_ELEMENTS)]
 _IndexData: TypeAlias = tuple[_Whole, dict[str, _Whole]]
 
@@ -50,6 +62,8 @@ def equation_data(equation: Equation) -> dict[str, Any]:
 
 
 def _index_data(index: Index) -> Any:
+    if index.lookups:
+        return _formula_data(index_reads([index])[0])
     return [index.offset, {var.name: step for var, step in index.terms}]
 
 
@@ -70,7 +84,7 @@ def shape_from(data: Any) -> Shape:
     return as_shape(convert(data, list[int]))
 
 
-def equation_from(data: Any, target: Tensor, lookup: Lookup) -> Equation:
+def equation_from(data: Any, target: Tensor, lookup: Finder) -> Equation:
     """Accepts only what ``Scope.define`` and ``Scope.scatter`` could have made."""
     equation = convert(data, _EquationData)
     kind, terms = equation.kind, tuple(_term(term, target, lookup) for term in equation.terms)
@@ -83,14 +97,21 @@ def equation_from(data: Any, target: Tensor, lookup: Lookup) -> Equation:
     return Equation(target, terms, kind)
 
 
-def _term(data: _TermData, target: Tensor, lookup: Lookup) -> Term:
+def _term(data: _TermData, target: Tensor, lookup: Finder) -> Term:
     if not all(map(str.isprintable, data.over)):
         raise ValueError("an index must have a printable name")
     variables = {name: Var(name, *as_shape(size)) for name, size in data.over.items()}
-    place = target[tuple(_index(index, variables) for index in data.at)]
+    place = target[tuple(_subscript(index, variables, lookup) for index in data.at)]
     term = Term(place.at, _formula(data.value, variables, lookup), tuple(variables.values()))
     check_padding(term)
     return term
+
+
+def _subscript(data: Any, variables: Mapping[str, Var], lookup: Finder) -> Index | Read:
+    match data:
+        case ["read", str(name), *at]:
+            return lookup(name).padded(*(_index(index, variables) for index in at))
+    return _index(data, variables)
 
 
 def _index(data: Any, variables: Mapping[str, Var]) -> Index:
@@ -100,14 +121,14 @@ def _index(data: Any, variables: Mapping[str, Var]) -> Index:
     return Index.combine(((Index.of(variables[v]), n) for v, n in steps.items()), offset)
 
 
-def _formula(data: Any, variables: Mapping[str, Var], lookup: Lookup) -> Expr:
+def _formula(data: Any, variables: Mapping[str, Var], lookup: Finder) -> Expr:
     match data:
         case int(value) | float(value) | ["number", "inf" | "-inf" | "nan" as value]:
             return Const(float(value))
         case ["position", index]:
             return Position(_index(index, variables))
         case ["read", str(name), *at]:
-            return lookup(name).padded(*(_index(index, variables) for index in at))
+            return lookup(name).padded(*(_subscript(index, variables, lookup) for index in at))
         case ["power", base, exponent]:
             return _formula(base, variables, lookup) ** _formula(exponent, variables, lookup)  # type: ignore[operator]
         case [str(function), *args] if function in FUNCTIONS:

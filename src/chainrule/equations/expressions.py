@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from math import log, prod
 from numbers import Real
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .indices import Index, Var, vars_of
+from .indices import Index, Lookup, Var, lookups_in, vars_of
 from .limits import MAX_DEPTH, MAX_OPERATIONS
 
 Shape: TypeAlias = tuple[int, ...]
-Subscript: TypeAlias = Index | Var | int | tuple[Index | Var | int, ...]
+Subscript: TypeAlias = "Index | Var | int | Read | tuple[Index | Var | int | Read, ...]"
 Reduction: TypeAlias = Literal["sum", "max", "argmax"]
 
 
@@ -60,7 +60,7 @@ class Tensor:
                 f"{self.name} has shape {self.shape} and takes {len(self.shape)} indices, "
                 f"not {len(at)}"
             )
-        return Read(self, tuple(Index.of(index) for index in at))  # type: ignore[arg-type]
+        return Read(self, tuple(map(_as_index, at, self.shape)))
 
     def __iter__(self) -> Iterator[Read]:
         raise TypeError(f"{self.name} is a whole tensor; use total(...) to sum over its elements")
@@ -188,6 +188,23 @@ class Reduce(Expr):
 ZERO, ONE = Const(0.0), Const(1.0)
 
 
+def _as_index(value: Any, size: int) -> Index:
+    """An element of a tensor can stand for an index, as in ``E[x[t], j]``."""
+    if not isinstance(value, Expr):
+        return Index.of(value)
+    if not isinstance(value, Read) or lookups_in(value.at):
+        raise TypeError(
+            "an index from the data is one element of a tensor, as in E[x[t], j]; "
+            "define this formula as a tensor of its own first"
+        )
+    return Index(lookups=((Lookup(value.tensor, value.at, size), 1),))
+
+
+def index_reads(at: Iterable[Index]) -> tuple[Read, ...]:
+    """The elements that these indices take their values from."""
+    return tuple(Read(lookup.tensor, lookup.at) for lookup in lookups_in(at))
+
+
 def as_expr(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
@@ -247,6 +264,8 @@ def walk(expr: Expr) -> Iterator[Expr]:
             pending.extend(reversed(node.args))
         elif isinstance(node, Reduce):
             pending.append(node.body)
+        elif isinstance(node, Read):
+            pending.extend(index_reads(node.at))
 
 
 def reads(expr: Expr) -> tuple[Read, ...]:
@@ -279,7 +298,7 @@ def product(parts: list[Expr]) -> Expr:
 
 
 def rewrite(expr: Expr, rule: Callable[[Expr], Expr | None]) -> Expr:
-    """Replace each outermost part for which ``rule`` gives an answer."""
+    """Replace each outermost part for which ``rule`` gives an answer. Indices are no parts."""
     replacement = rule(expr)
     if replacement is not None:
         return replacement

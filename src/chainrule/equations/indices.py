@@ -1,4 +1,4 @@
-"""Index variables, and the affine indices made from them: ``2i + u - 1``."""
+"""Index variables, and the indices made from them: ``2i + u - 1``, or ``x[t]`` from the data."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Var(NamedTuple):
@@ -17,12 +17,24 @@ class Var(NamedTuple):
     size: int
 
 
+class Lookup(NamedTuple):
+    """An index that comes from the data: ``tensor[at]``, a whole number from 0 to ``size - 1``."""
+
+    tensor: Any  # a Tensor
+    at: tuple[Index, ...]
+    size: int
+
+
 @dataclass(frozen=True, slots=True)
 class Index:
-    """A sum of variables with whole coefficients, plus a whole offset."""
+    """A sum of variables with whole coefficients, plus a whole offset.
+
+    In an equation, an index with a lookup is that lookup alone. Flat addresses add them up too.
+    """
 
     terms: tuple[tuple[Var, int], ...] = ()
     offset: int = 0
+    lookups: tuple[tuple[Lookup, int], ...] = ()
 
     @staticmethod
     def of(value: Index | Var | int) -> Index:
@@ -42,12 +54,15 @@ class Index:
     def combine(parts: Iterable[tuple[Index, int]], offset: int = 0) -> Index:
         """The sum of ``index * factor``, with terms in one order so that equals compare equal."""
         coefficients: dict[Var, int] = {}
+        lookups: tuple[tuple[Lookup, int], ...] = ()
         for index, factor in parts:
             offset += index.offset * factor
+            if index.lookups:
+                lookups += tuple((lookup, step * factor) for lookup, step in index.lookups)
             for var, coefficient in index.terms:
                 coefficients[var] = coefficients.get(var, 0) + coefficient * factor
         terms = [term for term in coefficients.items() if term[1]]
-        return Index(tuple(sorted(terms, key=lambda term: (-term[1], term[0]))), offset)
+        return Index(tuple(sorted(terms, key=lambda term: (-term[1], term[0]))), offset, lookups)
 
     def __add__(self, other: Index | int) -> Index:
         if not isinstance(other, Index | Var | Real):
@@ -75,22 +90,24 @@ class Index:
 
     @property
     def vars(self) -> tuple[Var, ...]:
-        return tuple(var for var, _ in self.terms)
+        return vars_of([self]) if self.lookups else tuple(var for var, _ in self.terms)
 
     @property
     def plain(self) -> Var | None:
         """The variable, if this index is one variable and nothing more."""
         if self.offset == 0 and len(self.terms) == 1 and self.terms[0][1] == 1:
-            return self.terms[0][0]
+            return None if self.lookups else self.terms[0][0]
         return None
 
     @property
     def lowest(self) -> int:
-        return self.offset + sum(min(0, step * (var.size - 1)) for var, step in self.terms)
+        terms = self.terms + self.lookups
+        return self.offset + sum(min(0, step * (var.size - 1)) for var, step in terms)
 
     @property
     def highest(self) -> int:
-        return self.offset + sum(max(0, step * (var.size - 1)) for var, step in self.terms)
+        terms = self.terms + self.lookups
+        return self.offset + sum(max(0, step * (var.size - 1)) for var, step in terms)
 
     def within(self, size: int) -> bool:
         return self.lowest >= 0 and self.highest < size
@@ -102,19 +119,34 @@ class Index:
         return 0
 
     def substitute(self, values: Mapping[Var, Index]) -> Index:
+        if self.lookups:
+            lookups = tuple(
+                (lookup._replace(at=tuple(index.substitute(values) for index in lookup.at)), step)
+                for lookup, step in self.lookups
+            )
+            return Index(self.terms, self.offset).substitute(values) + Index(lookups=lookups)
         if not any(var in values for var, _ in self.terms):
             return self
         parts = ((values.get(var) or Index.of(var), step) for var, step in self.terms)
         return Index.combine(parts, self.offset)
 
     def value(self, values: Mapping[Var, int]) -> int:
-        """The index at one point. A variable that is not given counts as 0."""
+        """The index at one point. A lookup, or a variable that is not given, counts as 0."""
         return self.offset + sum(step * values.get(var, 0) for var, step in self.terms)
 
 
 def vars_of(indices: Iterable[Index]) -> tuple[Var, ...]:
     """Every variable in the indices, once, in order of appearance."""
-    return tuple(dict.fromkeys(var for index in indices for var, _ in index.terms))
+    found: dict[Var, int] = {}
+    for index in indices:
+        found.update(index.terms)
+        for lookup, _ in index.lookups:
+            found.update(dict.fromkeys(vars_of(lookup.at), 0))
+    return tuple(found)
+
+
+def lookups_in(indices: Iterable[Index]) -> tuple[Lookup, ...]:
+    return tuple(lookup for index in indices for lookup, _ in index.lookups)
 
 
 def flat_index(indices: Sequence[Index | Var], shape: Sequence[int]) -> Index:
@@ -128,6 +160,8 @@ def is_one_to_one(indices: Sequence[Index]) -> bool:
     """Whether different values of the variables are sure to name different elements."""
     determined: set[Var] = set()
     for index in indices:
+        if index.lookups:
+            return False
         reach = 0
         for var, step in sorted(index.terms, key=lambda term: abs(term[1])):
             if var.size > 1 and abs(step) <= reach:

@@ -19,7 +19,7 @@ def matrix_form(equation: Equation) -> Equation | None:
         return None
     terms = []
     for term in equation.terms:
-        if not is_plain(term.at, equation.target.shape):
+        if term.lookups or not is_plain(term.at, equation.target.shape):
             return None
         forms = (_elementwise(term), _bias(term, equation), _product(term), _sliding(term))
         body = next((form for form in forms if form is not None), None)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from math import prod
 from typing import TypeAlias, TypeVar
 
-from .equation import Equation, Term, is_plain
+from .equation import Equation, Recurrence, Term, is_plain
 from .expressions import (
     ZERO,
     Apply,
@@ -23,17 +24,17 @@ from .expressions import (
     Tensor,
     as_expr,
     free_vars,
-    reads,
     rewrite,
     walk,
 )
 from .indices import Index, Var, vars_of
 from .limits import MAX_AXES, MAX_ELEMENTS
+from .recurrence import OpenRecurrence
 
 _FREE, _SUMMED = "ijklpqab", "uvwkmrst"
 
 Formula: TypeAlias = Callable[..., Operand]
-Placement: TypeAlias = Callable[..., tuple[Sequence[Index | int], Operand]]
+Placement: TypeAlias = Callable[..., tuple[Sequence[Index | int | Read], Operand]]
 Sizes: TypeAlias = int | Sequence[int]
 
 T = TypeVar("T")
@@ -105,6 +106,7 @@ class Sheet:
     def __init__(self, taken: Sequence[str] = ()) -> None:
         self.equations: list[Equation] = []
         self.names = set(taken)
+        self.open: OpenRecurrence | None = None
 
     def new_name(self, wanted: str) -> str:
         name, copies = wanted, 1
@@ -116,9 +118,40 @@ class Sheet:
 
     def add(self, equation: Equation) -> Tensor:
         """Append an equation. Its target is renamed if another tensor has that name."""
-        target = replace(equation.target, name=self.new_name(equation.target.name))
-        self.equations.append(replace(equation, target=target))
-        return target
+        if not (self.open and equation.target in self.open.undefined):
+            target = replace(equation.target, name=self.new_name(equation.target.name))
+            equation = replace(equation, target=target)
+        self.equations.append(self.open.admit(equation) if self.open else equation)
+        return equation.target
+
+    @contextmanager
+    def recurrence(self, steps: int, reverse: bool = False) -> Iterator[None]:
+        """What is defined inside is worked out one step at a time, along its axis 0.
+
+        Declare a ``state``, read its earlier steps as ``H.padded(t - 1, j)``, which is 0 before
+        the first, and then give its formula to ``define_state``.
+        """
+        if self.open:
+            raise ValueError("one recurrence cannot be inside another")
+        first = len(self.equations)
+        self.open = OpenRecurrence(Recurrence(f"loop{first}", *as_shape(steps), bool(reverse)))
+        try:
+            yield
+            self.equations[first:] = self.open.close(self.equations[first:])
+        finally:
+            self.open = None
+
+    def state(self, name: str, shape: Sizes) -> Tensor:
+        """A tensor of a recurrence that is read before it is defined. Axis 0 counts the steps."""
+        if not self.open:
+            raise ValueError("a state belongs inside `with scope.recurrence(steps):`")
+        return self.open.declare(Tensor(self.new_name(name), as_shape(shape), batched=True))
+
+    def define_state(self, state: Tensor, formula: Formula) -> Tensor:
+        """Add ``state[t, j, ...] = formula(t, j, ...)``."""
+        if not self.open or state not in self.open.undefined:
+            raise ValueError("define_state is called once for each state, inside its recurrence")
+        return self.add(self.draft(state.name, state.shape, formula, batched=True))
 
     def define(
         self,
@@ -159,9 +192,9 @@ class Sheet:
         batched: bool | None,
     ) -> Equation:
         value = as_expr(value)
-        if stray := set(free_vars(value)) - set(free):
+        if stray := {*free_vars(value), *vars_of(at)} - set(free):
             raise ValueError(f"{name} uses the index {min(stray).name}, which is not its own")
-        from_samples = any(read.tensor.batched for read in reads(value))
+        from_samples = Term(at, value, free).batched
         batched = from_samples if batched is None else batched
         kind: Reduction = "sum"
         alone = batched == from_samples and len(vars_of(at)) == len(free)
@@ -169,18 +202,19 @@ class Sheet:
             kind, parts = value.kind, [(value.over, value.body)]
         else:
             parts = _summands(value)
-        terms = tuple(Term(at, self._lift(name, body), free + over) for over, body in parts)
+        terms = tuple(Term(at, self._lift(name, body, at), free + over) for over, body in parts)
         for term in terms:
             check_padding(term)
         return Equation(Tensor(name, shape, batched), terms, kind)
 
-    def _lift(self, owner: str, body: Expr) -> Expr:
+    def _lift(self, owner: str, body: Expr, place: tuple[Index, ...]) -> Expr:
         """Give each sum or maximum that is left inside a formula an equation of its own."""
 
         def rule(node: Expr) -> Expr | None:
             if not isinstance(node, Reduce):
                 return None
-            free = free_vars(node)
+            step = vars_of(place[:1]) if self.open else ()  # it must stay on axis 0
+            free = tuple(sorted(free_vars(node), key=lambda var: var not in step))
             at, shape = tuple(map(Index.of, free)), tuple(var.size for var in free)
             lifted = self._equation(f"{owner}_{node.kind}", as_shape(shape), at, free, node, None)
             return Read(self.add(lifted), at)
@@ -207,7 +241,7 @@ def _summands(value: Expr) -> list[tuple[tuple[Var, ...], Expr]]:
 
 
 def check_padding(term: Term) -> None:
-    for read in reads(term.body):
+    for read in term.reads:
         spans = zip(read.at, read.tensor.shape, strict=True)
         if prod(max(n, i.highest + 1) - min(0, i.lowest) for i, n in spans) > MAX_ELEMENTS:
             raise ValueError(

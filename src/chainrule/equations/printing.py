@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from .equation import Equation, Term, is_plain
-from .expressions import Apply, Const, Expr, Position, Read
+from .expressions import Apply, Const, Expr, Position, Read, index_reads
 from .indices import Index, is_one_to_one
 
 SAMPLE = "n"
@@ -83,6 +83,8 @@ class Notation:
         return self.name(name, subscript)
 
     def index(self, index: Index) -> str:
+        if index.lookups:
+            return self.expression(index_reads([index])[0])
         parts = [
             (step, f"{abs(step) if abs(step) != 1 else ''}{self.letter(var.name)}")
             for var, step in index.terms

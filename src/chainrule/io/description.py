@@ -156,8 +156,11 @@ class _Reader:
         self.found_own, own = True, convert(data, _OwnData)
         for recording in filter(None, (own.prediction, own.training)):
             for step in recording.steps:
-                if "apply" in step:
-                    inner = convert(step["apply"], list[dict[str, JSON]])
-                    step["apply"] = tuple(self.layer(layer, depth + 1) for layer in inner)
+                if "recurrence" in step:
+                    step["steps"] = convert(step.get("steps"), list[dict[str, JSON]])
+                for part in step["steps"] if "recurrence" in step else [step]:
+                    if "apply" in part:
+                        inner = convert(part["apply"], list[dict[str, JSON]])
+                        part["apply"] = tuple(self.layer(layer, depth + 1) for layer in inner)
         label = "".join(c if c.isprintable() else " " for c in own.written_as)
         return label, own.prediction, own.training

@@ -7,7 +7,19 @@ from collections.abc import Callable, Sequence
 from ..equations import Tensor
 from ..equations.encoding import equation_data
 from ..nn.architecture import Architecture
-from ..nn.events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from ..nn.events import (
+    Applied,
+    BackwardStated,
+    Declared,
+    Defined,
+    Event,
+    KeyDrawn,
+    Masked,
+    Path,
+    Recurred,
+    StateDeclared,
+    Updated,
+)
 from ..nn.layer import Layer, Scope
 from .plain import JSON
 
@@ -55,5 +67,12 @@ class Recorder:
                 return {"apply": layers, "to": x.name, "name": y.name}
             case Updated(statistic, new):
                 return {"update": statistic.name, "to": new.name}
+            case Recurred(steps, reverse, events):
+                inner = list(map(self._event_data, events))
+                return {"recurrence": steps, "reverse": reverse, "steps": inner}
+            case StateDeclared(stem, state):
+                return {"state": stem, "name": state.name, "shape": state.shape}
+            case Masked(sequence, mask):
+                return {"mask": mask.name, "of": sequence.name}
             case BackwardStated(y, events):
                 return {"backward": y.name, "steps": list(map(self._event_data, events))}

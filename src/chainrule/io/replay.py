@@ -75,6 +75,7 @@ class _Replay:
     def __init__(self, scope: Scope, saved: Mapping[str, Array]) -> None:
         self.scope, self.saved = scope, saved
         self.tensors = {tensor.name: tensor for tensor in (COUNT, FRACTION, KEY, SLOT)}
+        self.states: dict[str, Tensor] = {}  # declared, and yet to be defined
 
     def lookup(self, name: str) -> Tensor:
         if name not in self.tensors:  # another layer's, as with tied weights
@@ -102,6 +103,14 @@ class _Replay:
                 self.tensors[name] = scope.apply(layers, self.lookup(x))
             case {"update": str(statistic), "to": str(new)}:
                 scope.update(self.lookup(statistic), self.lookup(new))
+            case {"recurrence": int(length), "reverse": bool(reverse), "steps": list(steps)}:
+                with scope.recurrence(length, reverse):
+                    for inner in steps:
+                        self.forward(inner)
+            case {"state": str(stem), "name": str(name), "shape": shape}:
+                self.tensors[name] = self.states[name] = scope.state(stem, shape_from(shape))
+            case {"mask": str(mask), "of": str(sequence)}:
+                scope.set_mask(self.lookup(sequence), self.lookup(mask))
             case {"backward": str(y), "steps": list(steps)}:
                 self._backward(y, steps)
             case _:
@@ -114,7 +123,7 @@ class _Replay:
     def _define(self, step: JSON) -> None:
         match step:
             case {"define": str(stem), "name": str(name), "shape": shape, "batched": bool(batched)}:
-                target = Tensor(stem, shape_from(shape), batched)
+                target = self.states.pop(name, None) or Tensor(stem, shape_from(shape), batched)
                 self.tensors[name] = self.scope.add(equation_from(step, target, self.lookup))
             case _:
                 raise ValueError(f"{brief(step)} is not a step of a layer")

@@ -14,6 +14,7 @@ from .checks import whole
 from .graph import Graph, Objective
 from .heads import USUAL_LOSSES, predicts
 from .layer import Layer
+from .lookups import check_exact
 from .losses import Loss, as_loss
 
 
@@ -59,5 +60,6 @@ class Architecture:
             graph = Graph(self.layers, self.input_shape, self.loss, *key)
             if self._graphs and graph.stored != self.forward.stored:
                 raise ValueError("a layer must have the same parameters in training and prediction")
+            check_exact(graph.lookups, self.dtype)
             self._graphs[key] = graph
         return self._graphs[key]

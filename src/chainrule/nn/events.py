@@ -40,4 +40,30 @@ class BackwardStated(NamedTuple):
     events: tuple[Event, ...]
 
 
-Event: TypeAlias = Declared | Defined | KeyDrawn | Applied | Updated | BackwardStated
+class Recurred(NamedTuple):
+    steps: int
+    reverse: bool
+    events: tuple[Event, ...]
+
+
+class StateDeclared(NamedTuple):
+    stem: str
+    state: Tensor
+
+
+class Masked(NamedTuple):
+    sequence: Tensor
+    mask: Tensor
+
+
+Event: TypeAlias = (
+    Declared
+    | Defined
+    | KeyDrawn
+    | Applied
+    | Updated
+    | BackwardStated
+    | Recurred
+    | StateDeclared
+    | Masked
+)

@@ -70,6 +70,9 @@ class Graph:
             scope.suffix = ""
             self._add_loss(scope, loss, objective)
         self.equations = tuple(scope.equations)
+        lookups = (lookup for e in self.equations for term in e.terms for lookup in term.lookups)
+        self.lookups = tuple(dict.fromkeys(lookups))
+        self.unforeseen = scope.index_sources.unforeseen  # what the data alone does not determine
         self.placed = tuple(scope.placed)
         self.initial = scope.parameters | scope.statistics
         self.parameters = tuple(scope.parameters)
@@ -110,7 +113,9 @@ class Graph:
             floor = smoothing / (outputs if exclusive else 2)
             target = scope.define("Ỹ", y.shape, lambda *k: (1 - smoothing) * truth[k] + floor)
 
+        first = len(scope.equations)
         each = loss.forward(y, target, scope)
+        scope.masks.check_heeded(scope.equations[first:])
         if not isinstance(each, Tensor) or each.shape or not each.batched:
             raise TypeError(f"{type(loss).__name__} must give one number for each sample")
         weight: Expr = given("weight", ())[()] if objective.sample_weights else ONE
@@ -127,14 +132,15 @@ class Graph:
                 name, positions, lambda *p: position_of_largest(outputs, lambda k: of[*p, k])
             )
 
+        real = scope.without_padding(y)
         if objective.scoring == "largest":
             chosen, right = (
                 choice("chosen", y),
                 label if objective.labels else choice("right", truth),
             )
-            correct = mean(positions, lambda *p: equal(chosen[p], right[p]))
+            correct = mean(positions, lambda *p: real(p) * equal(chosen[p], right[p]))
         elif objective.scoring == "threshold":
-            correct = mean(y.shape, lambda *k: equal(y[k] > 0.5, truth[k] > 0.5))
+            correct = mean(y.shape, lambda *k: real(k) * equal(y[k] > 0.5, truth[k] > 0.5))
         if objective.scoring:
             self.answers = y.size // (outputs if objective.scoring == "largest" else 1)
             hits = scope.define("correct", (), lambda: correct)
@@ -144,11 +150,13 @@ class Graph:
         classes = truth.shape[-1] if exclusive else 2
         weights = Tensor(scope.new_name("class weights"), (classes,))
         self.constants.append(weights)
+        real = scope.without_padding(self.output)
         if exclusive:
             share = classes / truth.size
-            value = share * total(truth.shape, lambda *k: truth[k] * weights[k[-1]])
+            value = share * total(truth.shape, lambda *k: real(k) * truth[k] * weights[k[-1]])
         else:
             value = mean(
-                truth.shape, lambda *k: truth[k] * weights[1] + (1 - truth[k]) * weights[0]
+                truth.shape,
+                lambda *k: real(k) * (truth[k] * weights[1] + (1 - truth[k]) * weights[0]),
             )
         return scope.define("class weight", (), lambda: value)

@@ -11,14 +11,40 @@ from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-from ..equations import Equation, Expr, Formula, Sheet, Tensor, flat_index, gradient_of
+from ..equations import (
+    Equation,
+    Expr,
+    Formula,
+    Index,
+    Sheet,
+    Tensor,
+    flat_index,
+    gradient_of,
+    maximum,
+    total,
+)
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
+from ..equations.expressions import ONE
 from ..equations.functions import noise
 from ..equations.notation import Sizes, as_shape
 from .checks import tensor_name
-from .events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from .events import (
+    Applied,
+    BackwardStated,
+    Declared,
+    Defined,
+    Event,
+    KeyDrawn,
+    Masked,
+    Path,
+    Recurred,
+    StateDeclared,
+    Updated,
+)
 from .initial import Initial, first_values, gain_before, uniform
 from .limits import Budget, check_layers
+from .lookups import IndexSources
+from .masks import Masks
 
 _HOW_TO_WRITE = (
     "A formula is built from elements such as x[i], numbers, + - * / and chainrule's own functions "
@@ -110,6 +136,8 @@ class Scope(Sheet):
         self.events: list[Event] = []  # of the layer that is running
         self.placed: list[Placed] = []  # a layer that holds others comes after them
         self.logits: dict[Tensor, Logits] = {}  # by the activation's output
+        self.masks = Masks()
+        self.index_sources = IndexSources()
         self.suffix = "0"
         self._numbered: dict[Path, int] = {}
         self._path: Path = ()
@@ -128,6 +156,8 @@ class Scope(Sheet):
             self.equations.append(equation)
         else:
             super().add(equation)
+        self.index_sources.add(self.equations[-1])
+        self.masks.pass_on(self.equations[-1])
         self.events.append(Defined(equation.target.name, self.equations[-1]))
         return self.equations[-1].target
 
@@ -156,6 +186,7 @@ class Scope(Sheet):
             y = layer.forward(x, self)
             if not isinstance(y, Tensor) or not y.batched:
                 raise FormulaError(f"({describe(layer)}) must return a tensor made from its input")
+            self.masks.check_heeded(self.equations[equations:])
         added = tuple(self.parameters)[parameters:], tuple(self.equations[equations:])
         self.placed.append(Placed(layer, path, x, y, *added, tuple(self.events)))
         return y
@@ -190,6 +221,7 @@ class Scope(Sheet):
         self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
         tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
         self._budget.store(tensor)
+        self.index_sources.unforeseen.add(tensor)
         kept = self.parameters if learned else self.statistics
         kept[tensor] = partial(first_values, tensor.name, initial)
         self.events.append(Declared(name, tensor, learned))
@@ -214,6 +246,39 @@ class Scope(Sheet):
         return key
 
     @contextmanager
+    def recurrence(self, steps: int, reverse: bool = False) -> Iterator[None]:
+        if self._in_backward:
+            raise ValueError("a stated backward cannot hold a recurrence")
+        events, self.events = self.events, []
+        with super().recurrence(steps, reverse):
+            yield
+        events.append(Recurred(int(steps), bool(reverse), tuple(self.events)))
+        self.events = events
+
+    def state(self, name: str, shape: Sizes) -> Tensor:
+        state = super().state(name, shape)
+        self.index_sources.unforeseen.add(state)
+        self.events.append(StateDeclared(name, state))
+        return state
+
+    def set_mask(self, sequence: Tensor, mask: Tensor) -> None:
+        """``mask[t]`` is 1 where step ``t`` of the sequence is real, and 0 where it is padding."""
+        if not mask.shape or mask.shape != sequence.shape[:1]:
+            raise ValueError(f"a mask of shape {mask.shape} is not one number for each step")
+        self.masks[sequence] = mask
+        self.events.append(Masked(sequence, mask))
+
+    def without_padding(self, x: Tensor) -> Callable[[Sequence[Index]], Expr]:
+        """A weight for the element at each index, which makes a mean one over the real steps."""
+        mask = self.masks.get(x)
+        if mask is None:
+            return lambda at: ONE
+        (steps,) = mask.shape
+        length = self.define("length", (), lambda: total(steps, lambda t: mask[t]))
+        share = self.define("share", steps, lambda t: mask[t] * steps / maximum(length[()], 1))
+        return lambda at: share[at[0]] if at else ONE
+
+    @contextmanager
     def backward(self, y: Tensor) -> Iterator[Tensor]:
         """State the backward pass from ``y`` in place of the derived one.
 
@@ -222,6 +287,8 @@ class Scope(Sheet):
         """
         if self._in_backward:
             raise ValueError("one backward cannot be stated inside another")
+        if self.open or any(e.recurrence and e.target == y for e in self.equations):
+            raise ValueError("a backward cannot be stated inside a recurrence")
         forward, events, budget = self.equations, self.events, self._budget
         self.equations, self.events, self._budget, self._in_backward = [], [], Budget(), True
         try:

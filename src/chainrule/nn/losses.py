@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Literal, TypeAlias
 
-from ..equations import Expr, Tensor, log, mean, softplus, total, where
+from ..equations import Expr, Index, Tensor, log, mean, softplus, total, where
 from .checks import positive, settle
 from .layer import Layer, Logits, Scope
 from .layers import Sigmoid, Softmax
@@ -32,7 +32,10 @@ class PointwiseLoss(Loss):
     def error(self, y: Expr, t: Expr) -> Expr: ...
 
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
-        return scope.define("ℓ", (), lambda: mean(y.shape, lambda *k: self.error(y[k], t[k])))
+        w = scope.without_padding(y)
+        return scope.define(
+            "ℓ", (), lambda: mean(y.shape, lambda *k: w(k) * self.error(y[k], t[k]))
+        )
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,12 @@ class HalfSquaredError(Loss):
     """The textbooks' ½ Σ (t − y)², summed over the outputs."""
 
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
-        return scope.define("ℓ", (), lambda: 0.5 * total(y.shape, lambda *k: (t[k] - y[k]) ** 2))
+        mask = scope.masks.get(y)
+
+        def square(*k: Index) -> Expr:
+            return (mask[k[0]] if mask else 1) * (t[k] - y[k]) ** 2
+
+        return scope.define("ℓ", (), lambda: 0.5 * total(y.shape, square))
 
 
 @dataclass(frozen=True)
@@ -85,14 +93,17 @@ class CrossEntropy(Loss):
                 "for one, use Sigmoid() and binary_cross_entropy"
             )
         share = 1 / S.size  # a mean over the positions, if each has classes of its own
+        w = scope.without_padding(y)
         logS = scope.define("logS", S.shape, lambda *p: log(S[p]))
         loss = scope.define(
             "ℓ",
             (),
-            lambda: share * total(y.shape, lambda *k: t[k] * (M[k[:-1]] - z[k] + logS[k[:-1]])),
+            lambda: (
+                share * total(y.shape, lambda *k: w(k) * t[k] * (M[k[:-1]] - z[k] + logS[k[:-1]]))
+            ),
         )
         with scope.backward(loss) as arriving:
-            scope.gradient(z, lambda *k: share * arriving[()] * (y[k] - t[k]))
+            scope.gradient(z, lambda *k: share * arriving[()] * w(k) * (y[k] - t[k]))
         return loss
 
 
@@ -104,13 +115,16 @@ class BinaryCrossEntropy(Loss):
 
     def forward(self, y: Tensor, t: Tensor, scope: Scope) -> Tensor:
         z = _logits(scope, y, Sigmoid, "binary_cross_entropy").z
+        w = scope.without_padding(y)
         loss = scope.define(
             "ℓ",
             (),
-            lambda: mean(y.shape, lambda *k: t[k] * softplus(-z[k]) + (1 - t[k]) * softplus(z[k])),
+            lambda: mean(
+                y.shape, lambda *k: w(k) * (t[k] * softplus(-z[k]) + (1 - t[k]) * softplus(z[k]))
+            ),
         )
         with scope.backward(loss) as arriving:
-            scope.gradient(z, lambda *k: 1 / y.size * arriving[()] * (y[k] - t[k]))
+            scope.gradient(z, lambda *k: 1 / y.size * arriving[()] * w(k) * (y[k] - t[k]))
         return loss
 
 

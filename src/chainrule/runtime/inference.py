@@ -19,6 +19,7 @@ from ..nn.graph import Graph
 from ..nn.optimizers import Settings
 from . import programs
 from .cache import compile_program
+from .lookups import check_indices
 from .pacing import calls
 from .programs import Feed
 from .samples import Samples, as_inputs, check_finite
@@ -84,6 +85,8 @@ class Inference:
         if not (type(x) is np.ndarray and x.shape[1:] == shape and x.dtype.kind in "fiub"):
             x = as_inputs(architecture, x)
         inputs = readable(x)
+        if architecture.forward.lookups:
+            check_indices(architecture.forward, [inputs], architecture.dtype)
         call = _batch_and_threads(self.architecture.work, len(inputs), threads)
         key = inputs.dtype, is_strided(inputs), call  # quick to hash, which a program is not
         if not (runner := self._take(key)):

@@ -15,6 +15,7 @@ from ..equations import Shape
 from ..nn.architecture import Architecture
 from ..nn.graph import Graph, Objective, Scoring
 from ..nn.heads import predicts
+from .lookups import check_indices
 from .resources import allowed_cores
 from .sources import readable, source_of
 
@@ -71,6 +72,9 @@ def as_samples(
         raise ValueError("x has no samples")
     check_finite("x", inputs, architecture.dtype)
     targets, objective = _as_targets(architecture, y, len(inputs))
+    if architecture.forward.lookups:
+        graph = architecture.graph(objective, training=True)
+        check_indices(graph, [inputs, targets], architecture.dtype)
     if weights is None:
         return Samples(inputs, targets, objective)
     weights = as_numbers("sample_weight", weights)

@@ -112,9 +112,12 @@ class AvgPool2D(AvgPool):
 
 @dataclass(frozen=True)
 class GlobalAvgPool(Layer):
-    """The mean of each channel over the whole image or signal."""
+    """The mean of each channel over the whole image or signal. Padded steps are left out."""
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
         if len(x.shape) < 2:
             raise ValueError("it needs shape (height, width, channels) or (length, channels)")
-        return scope.define("P", x.shape[-1], lambda c: mean(x.shape[:-1], lambda *u: x[*u, c]))
+        w = scope.without_padding(x)
+        return scope.define(
+            "P", x.shape[-1], lambda c: mean(x.shape[:-1], lambda *u: w(u) * x[*u, c])
+        )
