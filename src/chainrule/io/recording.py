@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..equations import Tensor
+from ..equations import Shape, Tensor
 from ..equations.encoding import equation_data
 from ..nn.architecture import Architecture
 from ..nn.events import (
@@ -12,6 +12,7 @@ from ..nn.events import (
     BackwardStated,
     Declared,
     Defined,
+    Derived,
     Event,
     KeyDrawn,
     Masked,
@@ -43,10 +44,12 @@ class Recorder:
         if not path:
             return self._data(*self._loss)
         placed = self._placed[path]
-        return self._data([placed.input], placed.events, placed.output)
+        return self._data(placed.inputs, placed.events, placed.output)
 
     def _data(self, takes: Sequence[Tensor], events: Sequence[Event], gives: Tensor) -> JSON:
-        shapes = {tensor.name: tensor.shape for tensor in takes}
+        shapes: dict[str, Shape] = {}
+        for tensor in takes:  # one that is given twice is read under its first name
+            shapes[tensor.name + f" {len(shapes)}" * (tensor.name in shapes)] = tensor.shape
         return {"takes": shapes, "steps": list(map(self._event_data, events)), "gives": gives.name}
 
     def _event_data(self, event: Event) -> JSON:
@@ -64,7 +67,10 @@ class Recorder:
                 return {"random": True, "name": key.name}
             case Applied(paths, x, y):
                 layers = [self._layer_data(self._placed[path].layer, path) for path in paths]
-                return {"apply": layers, "to": x.name, "name": y.name}
+                to = x.name if isinstance(x, Tensor) else [tensor.name for tensor in x]
+                return {"apply": layers, "to": to, "name": y.name}
+            case Derived(of, by, derivative):
+                return {"derivative": of.name, "by": by.name, "name": derivative.name}
             case Updated(statistic, new):
                 return {"update": statistic.name, "to": new.name}
             case Recurred(steps, reverse, events):

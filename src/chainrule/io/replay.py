@@ -12,8 +12,9 @@ from ..arrays import Array
 from ..equations import Tensor, gradient_of
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
 from ..equations.encoding import equation_from, shape_from
+from ..nn.events import Inputs
 from ..nn.initial import Initial
-from ..nn.layer import Layer, Scope
+from ..nn.layer import Layer, Scope, as_tuple
 from ..nn.losses import Loss, Targets
 from .plain import JSON
 
@@ -57,8 +58,8 @@ class Stored:
 class StoredLayer(Stored, Layer):
     gain: float | None = None  # type: ignore[misc]
 
-    def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        return self.play(scope, x)
+    def forward(self, x: Inputs, scope: Scope) -> Tensor:
+        return self.play(scope, *as_tuple(x))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +88,7 @@ class _Replay:
     def _add_earlier_tensors(self) -> None:
         scope = self.scope
         defined = (equation.target for equation in scope.equations)
-        others = (scope.input, *scope.parameters, *scope.statistics, *defined)
+        others = (*scope.inputs, *scope.parameters, *scope.statistics, *defined)
         self.tensors = {tensor.name: tensor for tensor in others} | self.tensors
 
     def forward(self, step: JSON) -> None:
@@ -101,6 +102,10 @@ class _Replay:
                 self.tensors[name] = scope.random_key()
             case {"apply": tuple(layers), "to": str(x), "name": str(name)}:
                 self.tensors[name] = scope.apply(layers, self.lookup(x))
+            case {"apply": tuple(layers), "to": list(inputs), "name": str(name)}:
+                self.tensors[name] = scope.apply(layers, tuple(map(self.lookup, inputs)))
+            case {"derivative": str(of), "by": str(by), "name": str(name)}:
+                self.tensors[name] = scope.derivative(self.lookup(of), self.lookup(by))
             case {"update": str(statistic), "to": str(new)}:
                 scope.update(self.lookup(statistic), self.lookup(new))
             case {"recurrence": int(length), "reverse": bool(reverse), "steps": list(steps)}:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from ..equations import Equation, Tensor
 
 Path: TypeAlias = tuple[int, ...]  # of a layer: (3, 1) is the first layer inside the third
+Inputs: TypeAlias = Tensor | tuple[Tensor, ...]  # what a layer is given
 
 
 class Declared(NamedTuple):
@@ -26,8 +27,14 @@ class KeyDrawn(NamedTuple):
 
 class Applied(NamedTuple):
     paths: tuple[Path, ...]
-    input: Tensor
+    input: Inputs
     output: Tensor
+
+
+class Derived(NamedTuple):
+    of: Tensor
+    by: Tensor
+    derivative: Tensor
 
 
 class Updated(NamedTuple):
@@ -61,6 +68,7 @@ Event: TypeAlias = (
     | Defined
     | KeyDrawn
     | Applied
+    | Derived
     | Updated
     | BackwardStated
     | Recurred

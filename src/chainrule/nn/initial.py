@@ -14,10 +14,10 @@ from ..equations import Shape
 Initial: TypeAlias = ArrayLike | Callable[[np.random.Generator, Shape], ArrayLike]
 
 
-def gain_before(layers: Sequence[object]) -> float:
+def gain_before(layers: Sequence[object], otherwise: float = 1.0) -> float:
     """How much larger weights start, by the nearest activation among the next few layers."""
     gains = (getattr(layer, "gain", None) for layer in layers[:4])
-    return next((gain for gain in gains if isinstance(gain, int | float)), 1.0)
+    return next((gain for gain in gains if isinstance(gain, int | float)), otherwise)
 
 
 def uniform(gain: float, inputs: int) -> Initial:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
-from typing import ClassVar
+from itertools import count
+from typing import Any, ClassVar, Self, TypeVar
 
 from ..equations import (
     Equation,
@@ -18,12 +19,14 @@ from ..equations import (
     Index,
     Sheet,
     Tensor,
+    backward,
     flat_index,
     gradient_of,
     maximum,
     total,
 )
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
+from ..equations.equation import LOSS
 from ..equations.expressions import ONE
 from ..equations.functions import noise
 from ..equations.notation import Sizes, as_shape
@@ -33,7 +36,9 @@ from .events import (
     BackwardStated,
     Declared,
     Defined,
+    Derived,
     Event,
+    Inputs,
     KeyDrawn,
     Masked,
     Path,
@@ -70,6 +75,17 @@ class FormulaError(LayerError, TypeError):
     """Something is used as a layer, a tensor or a formula, and is none."""
 
 
+class Node(ABC):
+    """What a layer can be called on, to build a graph. ``symbols.Symbol`` is the one kind."""
+
+    @classmethod
+    @abstractmethod
+    def after(cls, layer: Layer, inputs: Sequence[Self]) -> Self: ...
+
+
+N = TypeVar("N", bound=Node)
+
+
 class Layer(ABC):
     """A part of a network, stated as equations. Its backward pass is derived from them."""
 
@@ -77,8 +93,21 @@ class Layer(ABC):
     gain: ClassVar[float | None] = None
 
     @abstractmethod
-    def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        """Write the equations for one sample ``x`` in ``scope``, and return the output."""
+    def forward(self, x: Any, scope: Scope) -> Tensor:
+        """Write the equations for one sample ``x`` in ``scope``, and return the output.
+
+        ``x`` is a tensor, or a tuple of them if the layer is called on several.
+        """
+
+    def __call__(self, x: N | Sequence[N], *others: N) -> N:
+        """This layer's output in a graph. Each call has weights of its own; see ``Shared``."""
+        inputs: list[Any] = [*(x if isinstance(x, list | tuple) else [x]), *others]
+        if not inputs or not all(isinstance(node, Node) for node in inputs):
+            raise TypeError(
+                f"{describe(self)} is called on an Input or on another layer's output. To run it "
+                "on data, put it in a Network; inside a forward, use scope.apply([layer], x)"
+            )
+        return inputs[0].after(self, inputs)  # type: ignore[no-any-return]
 
 
 def describe(layer: object) -> str:
@@ -87,6 +116,8 @@ def describe(layer: object) -> str:
         return str(written)
     shown = []
     for field in fields(layer) if is_dataclass(layer) else ():
+        if not field.repr:
+            continue
         value = getattr(layer, field.name)
         nested = isinstance(value, tuple) and any(isinstance(part, Layer) for part in value)
         text = "…" if nested else repr(value)
@@ -103,11 +134,16 @@ class Placed:
 
     layer: Layer
     path: Path
-    input: Tensor
+    inputs: tuple[Tensor, ...]
     output: Tensor
     parameters: tuple[Tensor, ...]
     equations: tuple[Equation, ...]
     events: tuple[Event, ...]
+
+    @property
+    def input(self) -> Tensor:
+        """The first, if there are several."""
+        return self.inputs[0]
 
 
 @dataclass(frozen=True)
@@ -125,9 +161,13 @@ class Scope(Sheet):
     A name gets the number of the latest layer with parameters: ``W2``, ``Z2``, ``A2``.
     """
 
-    def __init__(self, x: Tensor, training: bool, frozen: Collection[str] = ()) -> None:
-        super().__init__([x.name, COUNT.name, FRACTION.name, KEY.name, SLOT.name])
-        self.input = x
+    def __init__(
+        self, x: Inputs, training: bool, frozen: Collection[str] = (), numbered: bool = True
+    ) -> None:
+        """``numbered`` is False for a layer that is tried before its place is known."""
+        self.inputs = as_tuple(x)  # the network's
+        self.input = self.inputs[0]
+        super().__init__([tensor.name for tensor in (*self.inputs, COUNT, FRACTION, KEY, SLOT)])
         self.training = training
         self.frozen = frozenset(frozen)
         self.parameters: dict[Tensor, Initial] = {}
@@ -142,7 +182,10 @@ class Scope(Sheet):
         self._numbered: dict[Path, int] = {}
         self._path: Path = ()
         self._children: Counter[Path] = Counter()
-        self._gain = 1.0
+        self.gain = 1.0  # for the weights of the layer that is running, by what comes after it
+        self._is_numbered = numbered
+        self._shared: dict[Hashable, tuple[Tensor, str]] = {}  # each with its suffix
+        self._sharing: Iterator[Hashable] | None = None  # a key for each tensor that is declared
         self._streams = 0
         self._budget = Budget()
         self._in_backward = False
@@ -161,25 +204,37 @@ class Scope(Sheet):
         self.events.append(Defined(equation.target.name, self.equations[-1]))
         return self.equations[-1].target
 
-    def apply(self, layers: Sequence[Layer], x: Tensor) -> Tensor:
-        """Pass ``x`` through the layers in turn."""
+    def apply(self, layers: Sequence[Layer], x: Inputs, gain: float = 1.0) -> Tensor:
+        """Pass ``x`` through the layers in turn. ``gain`` is for those with no activation after."""
         if self._in_backward:
             raise ValueError("a backward is stated in equations, not by applying layers")
+        x = x if isinstance(x, Tensor) else tuple(x)
         parent, events, paths, y = self._path, self.events, [], x
         for place, layer in enumerate(layers):
             self._children[parent] += 1
             self._path, self.events = (*parent, self._children[parent]), []
-            self._gain = gain_before(layers[place + 1 :])
+            self.gain = gain_before(layers[place + 1 :], gain)
             paths.append(self._path)
             y = self._place(layer, y)
+        if not isinstance(y, Tensor):
+            raise ValueError("it takes a layer to make one tensor of several")
         self._path, self.events = parent, events
         events.append(Applied(tuple(paths), x, y))
         return y
 
-    def _place(self, layer: Layer, x: Tensor) -> Tensor:
+    @contextmanager
+    def sharing(self, key: Hashable) -> Iterator[None]:
+        """Blocks with the same key get the same parameters and statistics, in the same order."""
+        outer, self._sharing = self._sharing, ((key, number) for number in count())
+        try:
+            yield
+        finally:
+            self._sharing = outer
+
+    def _place(self, layer: Layer, x: Inputs) -> Tensor:
         path, parameters, equations = self._path, len(self.parameters), len(self.equations)
         check_layers(len(self.placed) + 1, len(path))
-        with _blamed_on(layer, path, x):
+        with _blamed_on(layer, path, x, self._is_numbered):
             if not isinstance(layer, Layer):
                 advice = f"; write {layer.__name__}()" if isinstance(layer, type) else ""
                 raise FormulaError(f"is {layer!r}, which is not a layer{advice}")
@@ -188,7 +243,7 @@ class Scope(Sheet):
                 raise FormulaError(f"({describe(layer)}) must return a tensor made from its input")
             self.masks.check_heeded(self.equations[equations:])
         added = tuple(self.parameters)[parameters:], tuple(self.equations[equations:])
-        self.placed.append(Placed(layer, path, x, y, *added, tuple(self.events)))
+        self.placed.append(Placed(layer, path, as_tuple(x), y, *added, tuple(self.events)))
         return y
 
     def parameter(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
@@ -197,7 +252,7 @@ class Scope(Sheet):
 
     def weights(self, name: str, shape: Sizes) -> Tensor:
         """A parameter whose rows weigh inputs, drawn so that the signal keeps its size."""
-        return self.parameter(name, shape, uniform(self._gain, math.prod(as_shape(shape)[1:])))
+        return self.parameter(name, shape, uniform(self.gain, math.prod(as_shape(shape)[1:])))
 
     def statistic(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
         """A tensor that is kept and saved but not learned. ``update`` changes it."""
@@ -205,7 +260,9 @@ class Scope(Sheet):
 
     def update(self, statistic: Tensor, new: Tensor) -> None:
         """After each training step, the statistic takes the value of ``new``."""
-        if statistic not in self.statistics:
+        earlier = (kept for kept, value in self.updates.items() if value == statistic)
+        kept = next(earlier, statistic)  # a shared layer goes on from its last use's value
+        if kept not in self.statistics:
             raise ValueError("only a tensor from scope.statistic can be updated")
         if not any(equation.target == new for equation in reversed(self.equations)):
             raise ValueError(f"the new value of {statistic.name} must come from scope.define")
@@ -214,18 +271,47 @@ class Scope(Sheet):
                 f"the new value of {statistic.name} must have shape {statistic.shape}, and be one "
                 "for the whole batch, as from scope.batch_mean"
             )
-        self.updates[statistic] = new
+        self.updates[kept] = new
         self.events.append(Updated(statistic, new))
 
     def _declare(self, name: str, shape: Sizes, initial: Initial, learned: bool) -> Tensor:
-        self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
-        tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
-        self._budget.store(tensor)
-        self.index_sources.unforeseen.add(tensor)
-        kept = self.parameters if learned else self.statistics
-        kept[tensor] = partial(first_values, tensor.name, initial)
+        key = next(self._sharing) if self._sharing else None
+        if key in self._shared:
+            tensor, self.suffix = self._shared[key]
+            if tensor.shape != as_shape(shape):
+                raise ValueError(
+                    f"it needs {name} of shape {as_shape(shape)}, but shares {tensor.name} of "
+                    f"shape {tensor.shape}"
+                )
+            tensor = self.updates.get(tensor, tensor)
+        else:
+            self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
+            tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
+            self._budget.store(tensor)
+            kept = self.parameters if learned else self.statistics
+            kept[tensor] = partial(first_values, tensor.name, initial)
+            if key:
+                self._shared[key] = tensor, self.suffix
         self.events.append(Declared(name, tensor, learned))
         return tensor
+
+    def derivative(self, of: Tensor, by: Tensor) -> Tensor:
+        """The derivative of the sum of the elements of ``of``, by each element of ``by``.
+
+        It is a tensor like any other: training goes through it, and so may another derivative.
+        """
+        if self._in_backward or not (of.batched and by.batched):
+            raise ValueError("a derivative is of one sample's tensor by another, in a forward")
+        name = of.name + "′" * (of.name == LOSS)  # each call has gradients of its own
+        while gradient_of(of, name).name in self.names:
+            name += "′"
+        self.names.add(gradient_of(of, name).name)
+        for equation in backward(self.equations, of, [by], name):
+            self._budget.compute(equation)
+            self.index_sources.add(equation)
+            self.equations.append(equation)
+        self.events.append(Derived(of, by, derivative := gradient_of(by, name)))
+        return derivative
 
     def batch_mean(self, name: str, shape: Sizes, formula: Formula) -> Tensor:
         """The mean of a formula over the samples of the batch."""
@@ -305,7 +391,7 @@ class Scope(Sheet):
         for equation in forward[place::-1]:
             if equation.target in reached:
                 reached.update(t for t in equation.inputs if gradient_of(t) not in covered)
-        if missing := reached & {self.input, *self.parameters}:
+        if missing := reached & {*self.inputs, *self.parameters}:
             names = ", ".join(sorted(tensor.name for tensor in missing))
             raise ValueError(f"the backward stated for {y.name} gives no gradient for {names}")
         forward[place] = replace(forward[place], backward=stated)
@@ -318,22 +404,31 @@ class Scope(Sheet):
         self.add(replace(equation, target=gradient_of(tensor)))
 
 
+def as_tuple(x: Inputs) -> tuple[Tensor, ...]:
+    return (x,) if isinstance(x, Tensor) else x
+
+
 @contextmanager
-def _blamed_on(layer: Layer, path: Path, x: Tensor) -> Iterator[None]:
+def _blamed_on(layer: Layer, path: Path, x: Inputs, numbered: bool) -> Iterator[None]:
     """Name the innermost layer in an error, whose kind stays the same."""
     try:
         yield
-    except (TypeError, ValueError, IndexError) as error:
+    except (TypeError, ValueError, IndexError, AttributeError) as error:
         if isinstance(error, LayerError) and error.path:
             raise
-        label = "layer " + ".".join(map(str, path))
+        if isinstance(error, AttributeError) and (error.obj is not x or isinstance(x, Tensor)):
+            raise
+        label = "layer " + ".".join(map(str, path)) if numbered else "the layer"
+        shapes = " and ".join(str(tensor.shape) for tensor in as_tuple(x))
         named: LayerError
         if isinstance(error, FormulaError):
             named = FormulaError(f"{label} {error}")
+        elif isinstance(error, AttributeError):
+            named = FormulaError(f"{label}, {describe(layer)}, takes one input; concat joins them")
         elif isinstance(error, TypeError):
             named = FormulaError(f"{label}, {describe(layer)}: {error}. {_HOW_TO_WRITE}")
         else:
             kind = RangeError if isinstance(error, IndexError) else ShapeError
-            named = kind(f"{label}, {describe(layer)}, on input of shape {x.shape}: {error}")
+            named = kind(f"{label}, {describe(layer)}, on input of shape {shapes}: {error}")
         named.path = path
         raise named from error

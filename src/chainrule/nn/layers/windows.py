@@ -72,7 +72,7 @@ class Window:
 
 def with_channels(x: Tensor, axes: int, scope: Scope) -> Tensor:
     """``x`` with its channel axis. A network's input may leave it out, for one channel."""
-    if len(x.shape) == axes == len(scope.input.shape):
+    if len(x.shape) == axes and any(len(given.shape) == axes for given in scope.inputs):
         return scope.define("X", (*x.shape, 1), lambda *at: x[at[:-1]])
     if len(x.shape) != axes + 1:
         wanted = "(height, width, channels)" if axes == 2 else "(length, channels)"
