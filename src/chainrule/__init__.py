@@ -72,8 +72,9 @@ from .training.stopping import EarlyStopping
 from .training.trainer import Diverged
 
 if TYPE_CHECKING:
-    from .explain import Trace, check_gradients
-    from .model import Model, load, train
+    from .auto import Model, load, train
+    from .explain import Trace
+    from .network.check import check_gradients
 
 __version__ = "0.1.0"
 
@@ -82,10 +83,10 @@ spell_out_on(sys.stdout)
 # Imported on first use, so that ``import chainrule`` stays quick.
 _LAZY = {
     "Trace": "explain",
-    "check_gradients": "explain",
-    "Model": "model",
-    "load": "model",
-    "train": "model",
+    "check_gradients": "network.check",
+    "Model": "auto",
+    "load": "auto",
+    "train": "auto",
 }
 
 
