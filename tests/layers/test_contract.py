@@ -6,6 +6,7 @@ Each is put behind a learned scale, whose gradient shows the gradient by the lay
 import copy
 import pickle
 from dataclasses import dataclass, is_dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,13 +42,15 @@ class Row:
     cost: object = lambda y, t: ((y - t) ** 2).sum() / 2
     targets: object = lambda rng, shape: rng.normal(size=shape)
     same_in_training: bool = True
+    inputs: object = None  # draws whole numbers, which no scale comes before
 
     def make(self, dtype="float64"):
         rng = np.random.default_rng(1)
         layers = self.layers if isinstance(self.layers, list) else [self.layers]
-        net = cr.Network([Scale(), *layers], self.shape, self.loss, dtype=dtype)
+        layers = layers if self.inputs else [Scale(), *layers]
+        net = cr.Network(layers, self.shape, self.loss, dtype=dtype)
         unsettle(net, rng)
-        x = rng.normal(size=(SAMPLES, *self.shape))
+        x = (self.inputs or np.random.Generator.normal)(rng, size=(SAMPLES, *self.shape))
         return net, x, self.targets(rng, (SAMPLES, *net.output_shape))
 
 
@@ -67,6 +70,17 @@ def batch_norm(x, gamma, beta, mean, variance, seen):
 
 def layer_norm(x, gamma, beta):
     return hand.normalise(x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True), gamma, beta)
+
+
+def fading_memory(x, rate, start):
+    states = [start]
+    for step in x.swapaxes(0, 1)[::-1]:
+        states.append(rate * np.tanh(states[-1]) + step)
+    return np.stack(states[:0:-1], 1)
+
+
+def words(rng, size):
+    return rng.integers(6, size=size)
 
 
 def probabilities(rng, shape):
@@ -140,6 +154,19 @@ ROWS = {
         FLAT,
         lambda x, W, b, V, c: np.tanh(x @ W.T + b) + x @ V.T + c,
     ),
+    "embedding": Row(cr.Embedding(6, 3), (2, 4), lambda x, E: E[x], inputs=words),
+    "embedding, padded": Row(
+        [cr.Embedding(6, 3, padding=2), cr.GlobalAvgPool()],
+        FLAT,
+        lambda x, E: np.array([E[row[row != 2]].mean(0) for row in x]),
+        inputs=words,
+    ),
+    "masking": Row([cr.Masking(), cr.GlobalAvgPool()], SIGNAL, lambda x: x.mean(1)),
+    "rnn": Row(cr.RNN(3), SIGNAL, partial(hand.recur, hand.rnn_cell, False)),
+    "lstm": Row(cr.LSTM(3, sequence=True), SIGNAL, partial(hand.recur, hand.lstm_cell, True)),
+    "gru": Row(cr.GRU(3), SIGNAL, partial(hand.recur, hand.gru_cell, False)),
+    "own recurrence": Row(own.FadingMemory(), SIGNAL, fading_memory),
+    "own lookup": Row(own.Codebook(), FLAT, lambda x, E: E[x.argmax(1)] * x.max(1, keepdims=True)),
     "own activation": Row(own.Mish(), FLAT, lambda x: x * np.tanh(np.log1p(np.exp(x)))),
     "own parameter": Row(own.PReLU(), SIGNAL, lambda x, a: np.where(x > 0, x, a * x)),
     "own maximum": Row(own.Maxout(3), FLAT, lambda x, W, b: (x @ W.T + b).reshape(-1, 3, 2).max(2)),
@@ -192,8 +219,8 @@ def test_no_layer_or_loss_is_left_out():
 
 def test_prediction_and_loss_are_those_written_out_by_hand(row):
     net, x, y = row.make()
-    scale, *stored = (*net.parameters.values(), *net.statistics.values())
-    expected = row.output(x * scale, *stored)
+    stored = [*net.parameters.values(), *net.statistics.values()]
+    expected = row.output(x if row.inputs else x * stored.pop(0), *stored)
     assert truth.relative_error(net.predict(x), expected) < 1e-12
     assert truth.relative_error(truth.evaluated_output(net, x), expected) < 1e-12
 

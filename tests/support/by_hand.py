@@ -47,3 +47,28 @@ def softmax(z):
 
 def gelu(z):
     return z * (1 + np.vectorize(math.erf)(z / math.sqrt(2))) / 2
+
+
+def recur(cell, sequence, x, W, U, b, c):
+    """``cell(from the input, from the state, h, memory)`` gives the next ``(h, memory)``."""
+    h = memory = np.zeros((len(x), U.shape[-1]))
+    states = []
+    for step in x.swapaxes(0, 1):
+        h, memory = cell(step @ W.mT + b[..., None, :], h @ U.mT + c[..., None, :], h, memory)
+        states.append(h)
+    return np.stack(states, 1) if sequence else h
+
+
+def rnn_cell(given, recalled, h, memory):
+    return np.tanh(given + recalled), memory
+
+
+def lstm_cell(given, recalled, h, memory):
+    i, f, g, o = given + recalled
+    memory = sigmoid(f) * memory + sigmoid(i) * np.tanh(g)
+    return sigmoid(o) * np.tanh(memory), memory
+
+
+def gru_cell(given, recalled, h, memory):
+    r, z = sigmoid(given[:2] + recalled[:2])
+    return (1 - z) * np.tanh(given[2] + r * recalled[2]) + z * h, memory

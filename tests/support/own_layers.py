@@ -123,3 +123,30 @@ class Focal(CrossEntropy):
         return scope.define(
             "ℓ", (), lambda: -cr.total(y.size, lambda k: t[k] * (1 - y[k]) ** 2 * cr.log(y[k]))
         )
+
+
+class FadingMemory(cr.Layer):
+    """A recurrence from the last step to the first, with a learned start and a layer inside."""
+
+    def forward(self, x, scope):
+        steps, width = x.shape
+        rate, start = scope.parameter("rate", width, 0.5), scope.parameter("start", width, 0.3)
+        with scope.recurrence(steps, reverse=True):
+            H = scope.state("H", x.shape)
+            before = scope.define(
+                "B",
+                x.shape,
+                lambda t, j: cr.where(cr.position(t + 1) < steps, H.padded(t + 1, j), start[j]),
+            )
+            squashed = scope.apply([cr.Tanh()], before)
+            scope.define_state(H, lambda t, j: rate[j] * squashed[t, j] + x[t, j])
+        return H
+
+
+class Codebook(cr.Layer):
+    """An index that the network finds for itself."""
+
+    def forward(self, x, scope):
+        E = scope.weights("E", (x.size, 3))
+        best = scope.define("best", (), lambda: cr.position_of_largest(x.size, lambda k: x[k]))
+        return scope.define("A", 3, lambda j: E[best[()], j] * x[best[()]])

@@ -1,0 +1,87 @@
+"""Recurrent layers and embeddings: compile time, the cost of a large table, and exact gradients.
+
+Times are CPU time on one thread. The comparison of gradients needs PyTorch, and fails past 1e-10.
+"""
+
+import argparse
+from time import process_time
+
+import numpy as np
+from harness.timing import print_table
+
+import chainrule as cr
+from chainrule.compiler.peak import peak_flops
+
+TOLERANCE = 1e-10
+TORCH_NAMES = {"W": "weight_ih_l0", "U": "weight_hh_l0", "b": "bias_ih_l0", "c": "bias_hh_l0"}
+rng = np.random.default_rng(0)
+
+
+def seconds(net, x, y, batch, optimizer):
+    """For the first call, which compiles, beyond a later one; and for one step."""
+    times = []
+    for _ in range(6):
+        began = process_time()
+        net.fit(x, y, batch_size=batch, optimizer=optimizer, threads=1)
+        times.append(process_time() - began)
+    return times[0] - min(times), min(times) * batch / len(x)
+
+
+def lstm_row(steps):
+    net = cr.Network([cr.LSTM(64), cr.Dense(6), cr.Softmax()], (steps, 9))
+    samples = 32 * max(2, 3000 // steps)
+    x, y = rng.normal(size=(samples, steps, 9)).astype("float32"), rng.integers(6, size=samples)
+    compiling, step = seconds(net, x, y, 32, cr.Adam())
+    flops = 2 * 32 * steps * 256 * (3 * 64 + 2 * 9) / step
+    return [f"{steps:,}", f"{compiling:.2f}", f"{1e3 * step:.2f}", f"{flops / 1e9:.0f}"]
+
+
+def embedding_row(count):
+    """From the profile, so that the optimizer's pass over the whole table is left out."""
+    net = cr.Network([cr.Embedding(count, 64), cr.GlobalAvgPool(), cr.Dense(1)], 50)
+    x, y = rng.integers(count, size=(3200, 50)), rng.normal(size=3200)
+    _, step = seconds(net, x, y, 32, cr.SGD())
+    return [f"{count:,}", f"{1e3 * step:.2f}"]
+
+
+def gradient_error(kind, sequence):
+    """Of an embedding and a recurrent layer on padded sequences, which PyTorch gets one by one."""
+    import torch
+
+    net = cr.Network([cr.Embedding(30, 7, padding=0), kind(12, sequence)], 40, dtype="float64")
+    table = torch.tensor(net.parameters["E1"], requires_grad=True)
+    theirs = getattr(torch.nn, kind.__name__)(7, 12).double()
+    twins = {f"{name}2": getattr(theirs, own) for name, own in TORCH_NAMES.items()}
+    for name, twin in twins.items():
+        twin.data = torch.tensor(net.parameters[name]).reshape(twin.shape)
+
+    lengths = rng.integers(1, 41, size=20)
+    x = rng.integers(1, 30, size=(20, 40)) * (np.arange(40) < lengths[:, None])
+    y = rng.normal(size=(20, *net.output_shape))
+    for words, target, length in zip(x, torch.tensor(y), lengths, strict=True):
+        states, _ = theirs(table[words[:length]])
+        error = states - target[:length] if sequence else states[-1] - target
+        (error.square().mean() / len(x)).backward()
+    _, gradients = net.gradients(x, y)
+    return max(
+        abs(gradients[name].ravel() - twin.grad.numpy().ravel()).max()
+        / twin.grad.abs().max().item()
+        for name, twin in {"E1": table, **twins}.items()
+    )
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    cr.Network([cr.Dense(1)], 1).fit([[0]], [0])  # loads LLVM
+    header = ["LSTM(64), batch 32: steps", "compile, s", "a step, ms", "GFLOP/s"]
+    print_table(header, map(lstm_row, (10, 100, 1000)))
+    print_table(["Embedding of width 64: rows", "a step, ms"], map(embedding_row, (500, 50_000)))
+    errors = {
+        f"{kind.__name__}(sequence={sequence})": gradient_error(kind, sequence)
+        for kind in (cr.RNN, cr.LSTM, cr.GRU)
+        for sequence in (False, True)
+    }
+    rows = ([name, f"{error:.1e}"] for name, error in errors.items())
+    print_table(["Against PyTorch", "largest relative error of a gradient"], rows)
+    if not max(errors.values()) < TOLERANCE:
+        raise SystemExit(f"a gradient is off by more than {TOLERANCE}")
