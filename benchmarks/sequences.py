@@ -10,7 +10,6 @@ import numpy as np
 from harness.timing import print_table
 
 import chainrule as cr
-from chainrule.compiler.peak import peak_flops
 
 TOLERANCE = 1e-10
 TORCH_NAMES = {"W": "weight_ih_l0", "U": "weight_hh_l0", "b": "bias_ih_l0", "c": "bias_hh_l0"}

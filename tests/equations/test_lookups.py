@@ -101,14 +101,14 @@ def test_float32_spoils_no_index_silently():
     with pytest.raises(ValueError, match="float32 tells only 16,777,216 whole numbers apart"):
         cr.Network([cr.Embedding(2**24 + 1, 1)], 2)
     layers, x = [shifted(10**9), cr.Embedding(6, 2)], [[10**9 + 3]]
-    with pytest.raises(ValueError, match="sample 0 .* too large for float32"):
+    with pytest.raises(ValueError, match=r"sample 0 .* too large for float32"):
         cr.Network(layers, 1).predict(x)
     exact = cr.Network(layers, 1, dtype="float64")
     assert (exact.predict(x)[0, 0] == exact.parameters["E1"][3]).all()
 
 
 def test_an_index_that_cannot_be_checked_is_refused():
-    with pytest.raises(cr.ShapeError, match="layer 2.* uses Z1 as an index"):
+    with pytest.raises(cr.ShapeError, match=r"layer 2.* uses Z1 as an index"):
         cr.Network([cr.Dense(3), cr.Embedding(6, 2)], 3)
     with pytest.raises(TypeError, match="define this formula as a tensor of its own"):
         cr.Network([Formula(lambda x, scope: scope.define("A", 3, lambda t: x[x[t] - 1]))], 3)

@@ -65,9 +65,8 @@ def long_memory(x, H, scope):
 
 def best_path(x, H, scope):
     A = scope.weights("A", (3, 3))
-    scope.define_state(
-        H, lambda t, j: x[t, j] + cr.largest(3, lambda k: H.padded(t - 1, k) + A[k, j])
-    )
+    before = scope.define("B", x.shape, lambda t, j: H.padded(t - 1, j))
+    scope.define_state(H, lambda t, j: x[t, j] + cr.largest(3, lambda k: before[t, k] + A[k, j]))
 
 
 def steep_past_the_end(x, H, scope):

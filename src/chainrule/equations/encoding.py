@@ -63,7 +63,7 @@ def equation_data(equation: Equation) -> dict[str, Any]:
 
 def _index_data(index: Index) -> Any:
     if index.lookups:
-        return _formula_data(index_reads([index])[0])
+        return formula_data(index_reads([index])[0])
     return [index.offset, {var.name: step for var, step in index.terms}]
 
 

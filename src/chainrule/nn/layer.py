@@ -288,6 +288,7 @@ class Scope(Sheet):
             self.suffix = str(self._numbered.setdefault(self._path, len(self._numbered) + 1))
             tensor = Tensor(self.new_name(tensor_name(name)), as_shape(shape))
             self._budget.store(tensor)
+            self.index_sources.unforeseen.add(tensor)
             kept = self.parameters if learned else self.statistics
             kept[tensor] = partial(first_values, tensor.name, initial)
             if key:
@@ -389,7 +390,7 @@ class Scope(Sheet):
             raise ValueError(f"a backward can be stated only for a defined tensor, not {y.name}")
         covered, reached = {equation.target for equation in stated}, {y}
         for equation in forward[place::-1]:
-            if equation.target in reached:
+            if equation.target in reached and equation.target not in self.masks.values():
                 reached.update(t for t in equation.inputs if gradient_of(t) not in covered)
         if missing := reached & {*self.inputs, *self.parameters}:
             names = ", ".join(sorted(tensor.name for tensor in missing))

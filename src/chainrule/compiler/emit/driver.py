@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from ..abi import SPARE_TICKS, Word
 from ..planning import Plan
 from ..planning.memory import LOCAL, SETTINGS, SHARED
-from ..planning.tasks import Clear, Deliver, Exchange, Gather, Nest, Stage, Task, Transpose
+from ..planning.tasks import Clear, Deliver, Exchange, Gather, Nest, Repeat, Stage, Task, Transpose
 from .barrier import CALL_BARRIER, barrier_function
 from .builder import Function, Int, Module
 from .frame import Frame, parameters
@@ -102,11 +102,11 @@ class _Driver:
             else:
                 loads = [0.0] * self.threads  # small tasks go whole to the least busy thread
                 for task in stage.tasks:
-                    alone = isinstance(task, Exchange) or (
-                        isinstance(task, Nest) and not task.split
-                    )
+                    nests = task.nests if isinstance(task, Repeat) else (task,)
+                    cycles = [n.cycles for n in nests if isinstance(n, Nest) and not n.split]
+                    alone = isinstance(task, Exchange) or len(cycles) == len(nests)
                     thread = 0 if isinstance(task, Exchange) else loads.index(min(loads))
-                    loads[thread] += task.cycles if alone and isinstance(task, Nest) else 0
+                    loads[thread] += sum(cycles) if alone else 0
                     with self._one_thread(thread) if alone else nullcontext():
                         self._task(
                             task, Frame(f, self.plan, False, self._chunks(batch)), batch, settings
@@ -122,15 +122,34 @@ class _Driver:
         size = strategy.group * strategy.lanes
         return f.calc("udiv", f.calc("add", samples, size - 1), size)
 
-    def _task(self, task: Task, frame: Frame, batch: Batch | None, settings: str) -> None:
+    def _repeat(self, task: Repeat, frame: Frame, settings: str) -> None:
+        """If threads share any nest, they meet after each one."""
+        f, loop = self.f, task.recurrence
+        shared = any(nest.split for nest in task.nests)
+        with f.loop(0, loop.steps) as done:
+            step = f.calc("sub", loop.steps - 1, done.counter) if loop.reverse else done.counter
+            for nest in task.nests:
+                with self._one_thread(0) if shared and not nest.split else nullcontext():
+                    self._task(nest, frame, None, settings, step)
+                if shared:
+                    self._barrier()
+
+    def _task(
+        self, task: Task, frame: Frame, batch: Batch | None, settings: str, step: Int | None = None
+    ) -> None:
+        if isinstance(task, Repeat):
+            self._repeat(task, frame, settings)
+            return
         f, number = self.f, self.numbers[task]
         with self._timing(number):
             if isinstance(task, Nest | Transpose):
-                own = Frame.of_task(self.module, f"task{number}", self.plan, frame.private)
+                name, steps = f"task{number}", step is not None
+                own = Frame.of_task(self.module, name, self.plan, frame.private, steps)
                 emit_nest(own, task) if isinstance(task, Nest) else emit_transpose(own, task)
                 own.f.close()
                 passed = parameters(self.plan).replace(f"%{SETTINGS}", settings)
-                f.do(f"call void @task{number}({passed.replace('%chunk', str(frame.chunk))})")
+                passed = passed.replace("%chunk", str(frame.chunk)) + f", i64 {step}" * steps
+                f.do(f"call void @{name}({passed})")
             elif isinstance(task, Clear):
                 self._clear(task, frame)
             elif isinstance(task, Exchange):

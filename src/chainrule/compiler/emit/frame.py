@@ -23,8 +23,10 @@ class Frame:
         self.v = Vectors(f, plan.program.dtype, plan.target.vector_bytes // plan.program.itemsize)
 
     @staticmethod
-    def of_task(module: Module, name: str, plan: Plan, private: bool) -> Frame:
-        return Frame(Function(module, f"internal void @{name}({parameters(plan)})"), plan, private)
+    def of_task(module: Module, name: str, plan: Plan, private: bool, steps: bool) -> Frame:
+        """With ``steps``, the function also takes the step of its recurrence."""
+        header = f"internal void @{name}({parameters(plan)}{', i64 %step' * steps})"
+        return Frame(Function(module, header), plan, private)
 
     def base(self, buffer: Tensor) -> str:
         """Where a buffer starts; in private work, where the current chunk's part of it does."""

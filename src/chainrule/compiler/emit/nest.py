@@ -18,20 +18,21 @@ def emit_nest(frame: Frame, nest: Nest) -> None:
     f, kernel = frame.f, nest.kernel
     ranges: dict[Var, tuple[Int, Int]] = {var: (0, var.size) for var in kernel.space + kernel.loops}
     strategy = frame.plan.strategy
-    if strategy.deep and not frame.private and strategy.block(False) in kernel.loops:
+    if strategy.deep and not frame.private and strategy.block(False) in ranges:
         ranges[strategy.block(False)] = 0, f.calc("mul", frame.chunk, strategy.group)
     if nest.split:
         tile = nest.tile.get(nest.split, 1)
         first, last = frame.share(-(-nest.split.size // tile))
         stop = f.calc("smin", f.calc("mul", last, tile), nest.split.size)
         ranges[nest.split] = f.calc("mul", first, tile), stop
+    given = {strategy.thread: "%thread"} | ({nest.step: "%step"} if nest.step else {})
     blocked = [var for var in ranges if var in nest.blocks]
     carries = Carries(frame, nest, blocked)
     carries.emit(0, frame.chunk, "%thread", strategy.threads)
 
     def blocks(depth: int, ranges: Ranges) -> None:
         if depth == len(blocked):
-            tiles(0, ranges, {strategy.thread: "%thread"}, {})
+            tiles(0, ranges, given, {})
             return
         var = blocked[depth]
         with f.loop(*ranges[var], nest.blocks[var]) as loop:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from ...equations import Expr, Index, Read, Tensor, Var, flat_index
+from ...equations import Expr, Index, Lookup, Read, Tensor, Var, flat_index
 from ...equations.expressions import Apply, Const, Position
 from .arithmetic import INSTRUCTIONS, RELATIONS, power
 from .builder import Int
@@ -13,7 +13,7 @@ from .frame import Frame
 from .vectors import Vectors
 
 Point: TypeAlias = Mapping[Var, int]  # how far each variable is past its loop's counter
-Address: TypeAlias = tuple[Tensor, tuple[tuple[Var, int], ...], int]
+Address: TypeAlias = tuple[Tensor, Index, int]  # a buffer, what the loops add, and an offset
 
 
 class Formulas:
@@ -25,12 +25,19 @@ class Formulas:
         self.registers: dict[tuple[Address, int], str] = {}
 
     def address(self, buffer: Tensor, index: Index, point: Point) -> Address:
-        moving = tuple(term for term in index.terms if term[0] in self.counters)
-        return buffer, moving, index.value(point)
+        return buffer, self._moving(index, point), index.value(point)
+
+    def _moving(self, index: Index, point: Point) -> Index:
+        lookups = tuple(
+            (lookup._replace(at=(self._moving(at, point) + at.value(point),)), step)
+            for lookup, step in index.lookups
+            for at in lookup.at
+        )
+        return Index(tuple(term for term in index.terms if term[0] in self.counters), 0, lookups)
 
     def pointer(self, address: Address) -> str:
         buffer, moving, offset = address
-        start = self.frame.v.at(self.frame.base(buffer), self.whole(Index(moving)))
+        start = self.frame.v.at(self.frame.base(buffer), self.whole(moving))
         return self.frame.v.at(start, offset)
 
     def stride(self, index: Index) -> int:
@@ -42,7 +49,21 @@ class Formulas:
         for var, counter in self.counters.items():  # outer loops first, so their part is shared
             if step := index.coefficient(var):
                 total = f.calc("add", total, f.calc("mul", counter, step))
+        for lookup, step in index.lookups:
+            total = f.calc("add", total, f.calc("mul", self._looked_up(lookup), step))
         return f.calc("add", total, index.value(point or {}))
+
+    def _looked_up(self, lookup: Lookup) -> Int:
+        """The nearest whole number in range, whatever is stored, even NaN."""
+        f, one = self.frame.f, self.frame.v.with_width(1)
+        pointer = self.pointer(self.address(lookup.tensor, lookup.at[0], {}))
+        number, wide = f.pure(f"load {one.type}, ptr {pointer}, align 4"), Vectors(f, "float64", 1)
+        if one.bits < 64:
+            number = one.cast("fpext", one.type, number, wide.type)
+        number = wide.select(wide.compare("ogt", number, 0), number, 0)
+        number = wide.select(wide.compare("olt", number, lookup.size - 1), number, lookup.size - 1)
+        nearest = f.pure(f"extractelement {wide.type} {wide.op('fadd', number, 0.5)}, i64 0")
+        return f.pure(f"fptosi double {nearest} to i64")
 
     def value(self, v: Vectors, expr: Expr, point: Point) -> str:
         match expr:
@@ -58,6 +79,8 @@ class Formulas:
                 test in RELATIONS
             ):
                 return v.select(self._flags(v, flag, point), self.value(v, x, point), 0.0)
+            case Apply("where", (Read(Tensor(table=tuple(entries), shape=shape), at), a, b)):
+                return self.value(v, a if entries[flat_index(at, shape).value(point)] else b, point)
             case Apply("where", (condition, a, b)):
                 choices = self.value(v, a, point), self.value(v, b, point)
                 return v.select(self._flags(v, condition, point), *choices)

@@ -14,12 +14,15 @@ from .fusion import fuse
 from .hoisting import hoist_slopes
 from .inlining import inline
 from .layout import Layout, copy_for_margins
+from .lookups import clear_after_use
 from .memory import Memory, plan_memory
 from .nests import NestPlanner
 from .phases import Style, assign_phases
 from .recomputing import recompute
+from .recurrences import in_runs
+from .splitting import to_statements
 from .stages import StageBuilder
-from .statements import copy, to_statements
+from .statements import copy
 from .strategy import Strategy, choose_strategy
 from .tasks import Nest, Stage, Task
 
@@ -43,18 +46,18 @@ class Plan:
         return 200 + sum(
             task.cycles * (self.strategy.chunks if stage.private else 1)
             for stage in self.stages
-            for task in stage.tasks
+            for task in stage.leaves
             if isinstance(task, Nest) and not stage.prepares
         )
 
     @cached_property
     def tasks(self) -> list[Task]:
-        return [task for stage in self.stages for task in stage.tasks]
+        return [task for stage in self.stages for task in stage.leaves]
 
     def multiply_adds(self) -> Iterator[tuple[str, int]]:
         """Each task's label, and the products that it sums in a step."""
         for stage in self.stages:
-            for task in stage.tasks:
+            for task in stage.leaves:
                 count = task.multiply_adds if isinstance(task, Nest) and not stage.prepares else 0
                 yield task.label, count * (self.strategy.chunks if stage.private else 1)
 
@@ -69,23 +72,30 @@ def make_plan(
     external = {*outputs, *program.gathered, *program.stored}  # the caller fixes their layout
     statements = list(copy_for_margins(statements, external))
     statements += [copy(old, new) for old, new in program.updates]
+    # Other processes add to rows that this one does not know of.
+    clearing = [] if program.exchanged else list(clear_after_use(statements, outputs, batch))
+    statements += clearing
 
     strategy = choose_strategy(statements, batch, threads, cores, target, program.itemsize)
     order = assign_phases(statements, program, strategy)
     large = WORTH_RECOMPUTING * target.l2_bytes // (program.itemsize * batch)
     recompute(order.phases, external, large)
-    kernels = [[] if p.style is Style.EXCHANGE else fuse(p.statements) for p in order.phases]
+    runs = [
+        [] if phase.style is Style.EXCHANGE else list(map(fuse, in_runs(phase.statements)))
+        for phase in order.phases
+    ]
 
     statements = [statement for phase in order.phases for statement in phase.statements]
-    layout = Layout(statements, strategy, order.partials, external)
-    stored = external | {read.tensor for ks in kernels for kernel in ks for read in kernel.inputs()}
+    layout = Layout(statements, strategy, order.partials, external, {s.target for s in clearing})
+    kernels = [kernel for phase in runs for run in phase for kernel in run]
+    stored = external | {read.tensor for kernel in kernels for read in kernel.inputs()}
     planner = NestPlanner(layout, stored, order.invariant, target, program.itemsize)
     builder = StageBuilder(program, order.phases, planner)
     for number, phase in enumerate(order.phases):
         if phase.style is Style.EXCHANGE:
             builder.add_exchange(number, (statement.target for statement in phase.statements))
-        for kernel in kernels[number]:
-            builder.add_kernel(number, kernel)
+        for run in runs[number]:
+            builder.add_kernels(number, run)
     stages = builder.finish()
 
     memory = plan_memory(program, stages, layout)

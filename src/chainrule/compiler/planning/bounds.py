@@ -1,6 +1,7 @@
 """The proof that generated code stays in its buffers. Nothing is emitted without it.
 
 Every index is affine in variables of known range, so its least and greatest values are exact.
+An index from the data counts as such a variable: the code clamps it to its range as it is read.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ def prove_in_bounds(stages: Sequence[Stage], memory: Memory, strategy: Strategy)
             raise OutOfBounds(f"{buffer.name} lies outside {place.region}")
     for stage in stages:
         samples = strategy.block(stage.private).size * strategy.lanes
-        for task in stage.tasks:
+        for task in stage.leaves:
             for buffer, index in _accesses(task, samples):
                 if buffer.table:
                     size = buffer.size

@@ -39,11 +39,17 @@ class Kernel:
     def is_looped(self) -> bool:
         return bool(self.loops) or self.anchor.sums_batch
 
+    @property
+    def step(self) -> Var | None:
+        """The variable of ``space`` that a recurrence counts through, around the whole kernel."""
+        return self.anchor.at[0].plain if self.anchor.recurrence else None
+
     def inputs(self) -> Iterator[Read]:
         """The reads that come from memory."""
         made: set[Tensor] = set()
         for statement in self.statements:
-            yield from (read for read in statement.reads if read.tensor not in made)
+            current = statement.current_reads
+            yield from (r for r in statement.reads if r.tensor not in made or r not in current)
             made.add(statement.target)
 
     def substitute(self, values: Mapping[Var, Index]) -> Kernel:
@@ -54,13 +60,13 @@ class Kernel:
 
 
 def fuse(statements: Sequence[Statement]) -> list[Kernel]:
-    """The kernels of one phase, in an order in which they can run."""
+    """The kernels of one run of statements, in an order in which they can run."""
     kernels: list[Kernel] = []
     needs: list[set[int]] = []  # for each kernel, those that must run before it
     writer: dict[Tensor, int] = {}
     readers: dict[Tensor, list[int]] = defaultdict(list)
     for statement in statements:
-        tensors = [read.tensor for read in statement.reads]
+        tensors = [read.tensor for read in statement.current_reads]
         producers = {writer[tensor] for tensor in tensors if tensor in writer}
         before = producers | set(readers[statement.target])
         siblings = {number for tensor in tensors for number in readers[tensor][-2:]} - producers
@@ -83,8 +89,9 @@ def fuse(statements: Sequence[Statement]) -> list[Kernel]:
 def _start(statement: Statement) -> Kernel:
     unrolled, loops = statement.table_vars, statement.reduced
     products = statement.kind == "sum" and len(statement.reads) > 1
-    if statement.adds and statement.per_sample and not statement.target.batched:
-        loops = ()  # a sum kept in lanes: one pass in memory order, adding as it goes
+    in_lanes = statement.adds and statement.per_sample and not statement.target.batched
+    if in_lanes or statement.scatters:
+        loops = ()  # one pass in memory order, adding as it goes
     elif _size(loops) <= MAX_UNROLLED_SUMS and not statement.sums_batch and not products:
         unrolled += tuple(var for var in loops if var not in unrolled)
     loops = tuple(var for var in loops if var not in unrolled)
@@ -98,6 +105,8 @@ def _join(kernel: Kernel, statement: Statement) -> Kernel | None:
     if (
         statement.per_sample != kernel.anchor.per_sample
         or statement.sums_batch
+        or statement.lookups
+        or kernel.anchor.lookups
         or len(kernel.statements) >= MAX_STATEMENTS
         or (statement.adds and not in_lanes and not statement.table_vars)
         or (statement.table_vars and kernel.is_looped)
@@ -113,9 +122,13 @@ def _join(kernel: Kernel, statement: Statement) -> Kernel | None:
                 continue
             splits, bindings = match
             joined = _append(kernel.substitute(splits), statement.substitute(bindings), in_lanes)
-            if joined:
+            if joined and (not kernel.step or _keeps_step(joined)):
                 return joined
     return None
+
+
+def _keeps_step(kernel: Kernel) -> bool:
+    return kernel.step in kernel.space and kernel.statements[-1].at[0].plain == kernel.step
 
 
 def _can_link(kernel: Kernel, link: Read, read: Read) -> bool:
@@ -161,10 +174,10 @@ def _align(
 
 def _append(kernel: Kernel, statement: Statement, in_lanes: bool) -> Kernel | None:
     for earlier in kernel.statements:
-        for read in statement.reads:  # it may use only the value that is in a register
+        for read in statement.current_reads:  # it may use only the value that is in a register
             if read.tensor == earlier.target and (read.at != earlier.at or earlier.adds):
                 return None
-        for read in earlier.reads:  # and overwrite only what no other point will read
+        for read in earlier.current_reads:  # and overwrite only what no other point will read
             if read.tensor == statement.target and (
                 read.at != statement.at or (earlier is kernel.anchor and kernel.is_looped)
             ):

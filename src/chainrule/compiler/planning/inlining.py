@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ...equations import Expr, Read, Tensor
 from ...equations.expressions import Apply, Const, rewrite, substitute
+from ...equations.indices import lookups_in
 from .statements import Statement
 
 CHEAP = 8  # instructions
@@ -16,6 +17,7 @@ CHEAP = 8  # instructions
 def inline(statements: Sequence[Statement], kept: Collection[Tensor]) -> list[Statement]:
     statements = _test_outputs_for_sign(statements)
     readers = defaultdict(list)
+    kept = {*kept, *(lookup.tensor for statement in statements for lookup in statement.lookups)}
     for statement in statements:
         for read in statement.reads:
             readers[read.tensor].append((statement, read))
@@ -41,6 +43,8 @@ def inline(statements: Sequence[Statement], kept: Collection[Tensor]) -> list[St
 
 def _is_worth_it(statement: Statement, uses: list[tuple[Statement, Read]]) -> bool:
     if not statement.is_formula or not all(read.in_range for _, read in uses):
+        return False
+    if statement.lookups or statement.table_vars or any(lookups_in(read.at) for _, read in uses):
         return False
     if not all(read.in_range for read in statement.reads):
         return False

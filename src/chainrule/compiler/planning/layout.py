@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from math import prod
 
-from ...equations import Expr, Index, Read, Tensor, Var
+from ...equations import Expr, Index, Lookup, Read, Tensor, Var
 from ...equations.expressions import rewrite
 from ..abi import ALIGNMENT, offsets, round_up
+from .recurrences import needed_for_one_step
 from .statements import Statement, copy
 from .strategy import Strategy
 
@@ -81,8 +82,11 @@ class Layout:
         strategy: Strategy,
         partials: Sequence[Tensor],
         external: Collection[Tensor],
+        kept_clear: Collection[Tensor],
     ) -> None:
         self.strategy, self.external = strategy, external
+        self.kept_clear = kept_clear  # each step leaves these all zero for the next
+        self.one_step = needed_for_one_step(statements)  # all steps of these share one place
         self.margins: dict[Tensor, Margins] = {}
         self.zeroed: set[Tensor] = set()  # their margins are read, and so must stay zero
         self.planes: dict[Tensor, int] = {}  # the axis whose stride has a gap added
@@ -117,7 +121,8 @@ class Layout:
 
     def _extent(self, tensor: Tensor) -> tuple[int, ...]:
         margins = self.margins.get(tensor, ((0, 0),) * len(tensor.shape))
-        return tuple(size + sum(pair) for size, pair in zip(tensor.shape, margins, strict=True))
+        shape = (1, *tensor.shape[1:]) if tensor in self.one_step else tensor.shape
+        return tuple(size + sum(pair) for size, pair in zip(shape, margins, strict=True))
 
     def _strides(self, tensor: Tensor, last_axis: int | None = None) -> tuple[list[int], int]:
         """The stride of each axis, and the size of a block or row or of one thread's part."""
@@ -164,13 +169,21 @@ class Layout:
         strides = self._strides(tensor, last_axis)[0]
         if tensor in self.partials:
             strides[0] = self.thread_stride
-        parts = list(zip(read.at, strides, strict=True))
+        elif tensor in self.one_step:
+            strides[0] = 0
+        parts = [(self._located(i, block), n) for i, n in zip(read.at, strides, strict=True)]
         if tensor.batched:
             lane_stride = self.row_stride(tensor) if last_axis == ROWS else 1
             samples = (block, buffer.size), (self.strategy.lane, lane_stride)
             parts += [(Index.of(var), stride) for var, stride in samples if var.size > 1]
         margins = zip(self.margins.get(tensor, ()), strides, strict=False)
         return Read(buffer, (Index.combine(parts, sum(m[0] * stride for m, stride in margins)),))
+
+    def _located(self, index: Index, block: Var) -> Index:
+        for lookup, step in index.lookups:
+            source = self.locate(Read(lookup.tensor, lookup.at), block)
+            return Index(lookups=((Lookup(source.tensor, source.at, lookup.size), step),))
+        return index
 
     def transposition(self, tensor: Tensor, last_axis: int, block: Var) -> Transposition:
         """How a transposed copy is made from the original."""

@@ -59,8 +59,12 @@ def plan_memory(program: Program, stages: Sequence[Stage], layout: Layout) -> Me
             for buffer in task.reads + task.writes:
                 uses[buffer].append((s, t))
     lasting = {layout.buffer(t) for t in program.records + program.results if not t.batched}
+    lasting |= set(map(layout.buffer, layout.kept_clear))
     # A margin stays zero only if its space is shared just with buffers of the very same form.
-    forms = {layout.buffer(t): (t.shape, t.batched, layout.margins[t]) for t in layout.zeroed}
+    forms = {
+        layout.buffer(t): (t.shape, t.batched, layout.margins[t], t in layout.one_step)
+        for t in layout.zeroed
+    }
 
     pools: dict[tuple[str, Hashable], list[_Life]] = defaultdict(list)
     for buffer, times in uses.items():

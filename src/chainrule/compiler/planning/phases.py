@@ -10,6 +10,7 @@ from math import prod
 from ...equations import Index, Read, Tensor
 from ...equations.indices import vars_of
 from ..program import Program
+from .recurrences import in_runs
 from .statements import SUM_BLOCK, Statement, copy, every_element
 from .strategy import Strategy
 
@@ -50,9 +51,10 @@ def assign_phases(
     result = PhaseOrder([Phase(Style.PREPARE)], [], invariant)
     written: dict[Tensor, int] = {}
     last_read: dict[Tensor, int] = {}
-    for whole in statements:
+    for whole, run in ((part, each) for each in in_runs(statements) for part in each):
         for statement, style in _styled(whole, program, strategy, result):
-            inputs = [read.tensor for read in statement.reads]
+            together = run if statement.recurrence else [statement]  # a loop is in one phase
+            inputs = [read.tensor for part in together for read in part.reads]
             if style is Style.PREPARE:
                 number = 0
                 invariant.add(statement.target)
@@ -91,7 +93,9 @@ def _styled(
     light = target.size <= MAX_LANE_SUMS and any(map(statement.reads_once, statement.reads))
     huge = terms * strategy.chunks > HUGE_SUM
     by_thread = strategy.deep and terms >= SHORT_SUM and _has_large_inputs(statement, strategy)
-    if light or huge or by_thread:
+    if statement.scatters:  # a copy for each thread would cost more than the few rows written
+        yield statement, Style.SHARED
+    elif light or huge or by_thread:
         # Each thread sums its own samples. A light sum stays in vectors, so that it can be
         # fused with the kernel that computes its terms.
         lanes = [strategy.lane] if light and strategy.lanes > 1 else []

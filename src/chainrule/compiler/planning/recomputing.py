@@ -65,6 +65,8 @@ def recompute(phases: Sequence[Phase], external: Collection[Tensor], least_size:
 
 
 def _is_cheap(statement: Statement) -> bool:
+    if statement.recurrence or statement.lookups:
+        return False
     return statement.cost <= CHEAP and set(statement.reduced) <= set(statement.table_vars)
 
 

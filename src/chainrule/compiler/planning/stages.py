@@ -10,7 +10,7 @@ from .fusion import Kernel
 from .layout import ROWS
 from .nests import NestPlanner
 from .phases import Phase, Style
-from .tasks import Clear, Deliver, Exchange, Gather, Stage, Task, Transpose
+from .tasks import Clear, Deliver, Exchange, Gather, Nest, Repeat, Stage, Task, Transpose
 
 
 class StageBuilder:
@@ -21,15 +21,28 @@ class StageBuilder:
         self.writers: dict[Tensor, tuple[int, Task]] = {}  # for each buffer: its phase and task
         self._gather()
 
-    def add_kernel(self, phase: int, kernel: Kernel) -> None:
+    def add_kernels(self, phase: int, kernels: Sequence[Kernel]) -> None:
+        """All of one recurrence's kernels, or a run of others."""
+        if loop := kernels[0].anchor.recurrence:
+            nests = tuple(self._prepared(phase, kernel) for kernel in kernels)
+            reads = tuple(buffer for nest in nests for buffer in nest.reads)
+            writes = tuple(buffer for nest in nests for buffer in nest.writes)
+            self._add(phase, Repeat(loop.name, reads, writes, loop, nests))
+        else:
+            for kernel in kernels:
+                self._add(phase, self._prepared(phase, kernel))
+
+    def _prepared(self, phase: int, kernel: Kernel) -> Nest:
+        """The kernel's nest, after adding the tasks that it needs first."""
         nest, copies = self.planner.plan(kernel, self.styles[phase] is Style.PRIVATE)
         for tensor, last_axis in copies.items():
             self._add_transposed_copy(tensor, last_axis, phase)
         for statement in kernel.statements:
-            if not statement.fills_target and statement.target not in self.layout.partials:
+            clear = self.layout.partials, self.layout.kept_clear
+            if not statement.fills_target and not any(statement.target in part for part in clear):
                 buffer = self.layout.buffer(statement.target)
                 self._add(phase, Clear(f"clear {buffer.name}", (), (buffer,)))
-        self._add(phase, nest)
+        return nest
 
     def add_exchange(self, phase: int, tensors: Iterable[Tensor]) -> None:
         if buffers := tuple(map(self.layout.buffer, tensors)):

@@ -1,26 +1,22 @@
-"""Equations split into statements, each one term that a single loop nest can run."""
+"""A statement: one term of an equation, which a single loop nest can run."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from itertools import count
-from math import inf, prod
+from math import prod
 
 from ...caching import cached_property
-from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, where
+from ...equations import Expr, Index, Lookup, Read, Recurrence, Tensor, Var
 from ...equations.expressions import (
-    ZERO,
     Apply,
-    Position,
     Reduction,
+    index_reads,
     reads,
     substitute,
     walk,
 )
-from ...equations.indices import covers, is_one_to_one, vars_of
-from ...equations.limits import MAX_DEPTH
-from ..program import Program
+from ...equations.indices import covers, is_one_to_one, lookups_in, vars_of
 
 # Instructions for one vector, roughly; any other function takes one.
 COSTS = {
@@ -44,11 +40,28 @@ class Statement:
     adds: bool = False  # it adds to what the target holds, which must first be cleared
     carries: bool = False  # it adds so often that its target has two halves: see emit/carry.py
     per_sample: bool = False  # it runs once for each sample
+    recurrence: Recurrence | None = None  # it runs a step at a time, and ``at[0]`` is the step
 
     @cached_property
     def reads(self) -> tuple[Read, ...]:
         """What it reads from memory; the entries of a table go into the code."""
-        return tuple(read for read in reads(self.body) if read.tensor.table is None)
+        values = tuple(read for read in reads(self.body) if read.tensor.table is None)
+        return values + index_reads(self.at)
+
+    @cached_property
+    def current_reads(self) -> tuple[Read, ...]:
+        """Without those of earlier steps, which no statement of this step can affect."""
+        loop = self.recurrence
+        return tuple(read for read in self.reads if not loop or loop.lag(self.at[0], read) < 1)
+
+    @cached_property
+    def lookups(self) -> tuple[Lookup, ...]:
+        return lookups_in([*self.at, *(index for read in self.reads for index in read.at)])
+
+    @property
+    def scatters(self) -> bool:
+        """Whether the data says where it writes."""
+        return bool(lookups_in(self.at))
 
     @cached_property
     def reduced(self) -> tuple[Var, ...]:
@@ -118,58 +131,3 @@ def copy(target: Tensor, source: Tensor) -> Statement:
 def every_element(tensor: Tensor) -> tuple[Index, ...]:
     axes = enumerate(tensor.shape)
     return tuple(Index.of(Var(f"{tensor.name}.{a}", size) if size > 1 else 0) for a, size in axes)
-
-
-def to_statements(program: Program) -> list[Statement]:
-    """Each statement has variables of its own, and none that takes only one value."""
-    numbers, statements = count(), []
-    for equation in program.equations:
-        for statement in _split(equation):
-            fresh = {
-                var: Index.of(Var(f"{var.name}.{next(numbers)}", var.size) if var.size > 1 else 0)
-                for var in statement.vars
-            }
-            statement = statement.substitute(fresh)
-            statements.append(replace(statement, adds=not is_one_to_one(statement.at)))
-    return statements
-
-
-def _split(equation: Equation) -> Iterator[Statement]:
-    target, terms = equation.target, equation.terms
-
-    def statement(tensor: Tensor, term: Term) -> Statement:
-        return Statement(tensor, term.at, term.body, term.vars, per_sample=tensor.batched)
-
-    if equation.kind != "sum":
-        (term,) = terms
-        whole = replace(statement(target, term), kind=equation.kind)
-        rank = term.window_position if equation.kind == "argmax" else Index()
-        yield replace(whole, body=_ignoring_padding(term.body), rank=rank)
-    elif len(terms) == 1:
-        yield statement(target, terms[0])
-    else:
-        aligned = len({term.at for term in terms}) == 1 and covers(terms[0].at, target.shape)
-        at = terms[0].at if aligned else every_element(target)
-        body: Expr = ZERO
-        for number, term in enumerate(terms, 1):
-            if aligned and not term.summed and (target.batched or not term.batched):
-                body += term.body
-            else:
-                part = replace(target, name=f"{target.name} (term {number})")
-                yield statement(part, term)
-                body += Read(part, at)
-            if isinstance(body, Apply) and body.depth > MAX_DEPTH // 2:  # go on in a new formula
-                so_far = replace(target, name=f"{target.name} (up to term {number})")
-                yield statement(so_far, Term(at, body, vars_of(at)))
-                body = Read(so_far, at)
-        yield statement(target, Term(at, body, vars_of(at)))
-
-
-def _ignoring_padding(body: Expr) -> Expr:
-    for read in reads(body):
-        for index, size in zip(read.at, read.tensor.shape, strict=True):
-            if index.lowest < 0:
-                body = where(Position(index) >= 0, body, -inf)
-            if index.highest >= size:
-                body = where(Position(index) < size, body, -inf)
-    return body

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...equations import Var
+from ...equations.indices import lookups_in
 from ..abi import round_up
 from ..target import Target
 from .statements import Statement
@@ -15,7 +16,7 @@ WORK_PER_THREAD, WORK_PER_BYTE_PASSED = 50_000, 2
 # The best efficiency of lanes along the features, which need remainders, transposes and lane sums.
 FEATURE_LANE_EFFICIENCY = 0.8
 MOST_IMBALANCE = 1.35  # uneven shares up to this cost less than passing layers between cores
-MAX_CHUNK = 128  # samples
+MIN_RECURRENT_CHUNK, MAX_CHUNK = 16, 128  # samples
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,19 @@ def choose_strategy(
     by_sample = work * round_up(batch, width) / batch
     lanes = width if by_sample <= max(work, by_feature) / FEATURE_LANE_EFFICIENCY else 1
     blocks = -(-batch // lanes)
-    weights = {r.tensor for s in batched for r in s.reads if not r.tensor.batched}
+    # Of a table that is looked up in, few rows are read.
+    weights = {
+        r.tensor for s in batched for r in s.reads if not (r.tensor.batched or lookups_in(r.at))
+    }
     weight_bytes = itemsize * sum(tensor.size for tensor in weights)
     if threads is None:
         # Small weights that change at each step could stay in one core's cache; threads lose that.
         changing = any(statement.target in weights for statement in statements)
         passed = weight_bytes * (changing and weight_bytes < target.l2_bytes // 2)
         needed = WORK_PER_THREAD + WORK_PER_BYTE_PASSED * passed
-        threads = max(1, min(cores, work * blocks * lanes // width // needed))
+        tables = sum(s.target.size for s in batched if s.scatters and s.sums_batch and s.adds)
+        total = work * blocks * lanes + tables  # the optimizer goes through a whole table
+        threads = max(1, min(cores, total // width // needed))
 
     # Fusion will keep about half of the results out of memory.
     block_bytes = itemsize * lanes * sum(s.target.size for s in batched if s.per_sample) // 2
@@ -85,6 +91,8 @@ def choose_strategy(
 
     # A chunk should stay in the cache, unless it is the weights that take the time to read.
     fitting = max(target.l2_bytes, 2 * weight_bytes) // max(1, block_bytes)
+    if any(statement.recurrence for statement in batched):  # a step's weights serve one chunk
+        fitting = max(fitting, MIN_RECURRENT_CHUNK // lanes)
     limit = max(1, min(MAX_CHUNK // lanes, fitting))
     group = min(range(1, limit + 1), key=lambda g: round_up(share, g) * (1 + 0.5 / g))
     chunks = min(threads * -(-share // group), -(-blocks // group))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TypeAlias
 
-from ...equations import Index, Tensor, Var
+from ...equations import Index, Recurrence, Tensor, Var
 from .fusion import Kernel
 from .layout import Transposition
 
@@ -39,7 +39,8 @@ class Nest(_Task):
     guards: tuple[Guard, ...]
     prefetches: bool  # what a tile reads and writes after its sums is prefetched before them
     split: Var | None  # the loop that threads share; with none, one thread does it all
-    cycles: float
+    cycles: float  # for all steps
+    step: Var | None  # in a recurrence: the variable whose value it is handed
 
     @property
     def multiply_adds(self) -> int:
@@ -47,6 +48,14 @@ class Nest(_Task):
         if not self.kernel.loops or len(anchor.reads) < 2:
             return 0
         return round(anchor.points * prod(guard.inside for guard in self.guards))
+
+
+@dataclass(frozen=True, eq=False)
+class Repeat(_Task):
+    """Run the nests in turn for each step of a recurrence."""
+
+    recurrence: Recurrence
+    nests: tuple[Nest, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +88,7 @@ class Exchange(_Task):
     """Have the caller sum these buffers over all processes."""
 
 
-Task: TypeAlias = Nest | Transpose | Clear | Gather | Deliver | Exchange
+Task: TypeAlias = Nest | Repeat | Transpose | Clear | Gather | Deliver | Exchange
 
 
 @dataclass
@@ -89,3 +98,9 @@ class Stage:
     tasks: list[Task]
     private: bool = False  # each thread runs all of the tasks on each of its chunks
     prepares: bool = False  # it runs only when the stored values have changed
+
+    @property
+    def leaves(self) -> list[Task]:
+        """The tasks, with a recurrence's nests in its place."""
+        parts = (task.nests if isinstance(task, Repeat) else [task] for task in self.tasks)
+        return [task for part in parts for task in part]

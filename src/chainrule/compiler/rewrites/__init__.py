@@ -24,6 +24,10 @@ def apply_rewrites(
     for equation in equations:
         for stated in equation.backward or ():
             fixed.update((equation.target, *equation.inputs, *stated.inputs))
+        fixed.update(lookup.tensor for term in equation.terms for lookup in term.lookups)
+        if equation.recurrence:
+            fixed.update((equation.target, *equation.inputs))
     allowed = safe_convolutions(equations)  # before cropping, which can leave padding on one side
+    allowed -= {equation.target.name for equation in equations if equation.recurrence}
     equations = crop_unread(rectify_after_maximum(equations, fixed), fixed)
     return use_winograd(equations, allowed, batch, learning)

@@ -156,7 +156,7 @@ def split_among_threads(
 def _separates(var: Var, index: Index) -> bool:
     """Whether two different values of ``var`` can never give the same index."""
     step = abs(index.coefficient(var))
-    others = [(abs(s), abs(s) * (v.size - 1)) for v, s in index.terms if v != var]
+    others = [(abs(s), abs(s) * (v.size - 1)) for v, s in index.terms + index.lookups if v != var]
     reach = sum(span for stride, span in others if stride < step)
     if reach >= step:
         return False

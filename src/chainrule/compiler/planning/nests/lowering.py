@@ -64,8 +64,11 @@ def lower(
         statements.append(
             replace(statement, target=place.tensor, at=place.at, body=body, vars=variables)
         )
-    space = kernel.space + (samples if kernel.anchor.per_sample else ())
-    loops = kernel.loops + (samples if kernel.anchor.sums_batch else ())
+    space, loops = tuple(var for var in kernel.space if var != kernel.step), kernel.loops
+    if kernel.anchor.sums_batch and not kernel.anchor.scatters:
+        loops += samples
+    elif kernel.anchor.sums_batch or kernel.anchor.per_sample:
+        space += samples
     apart = {layout.strategy.lane, *(var for guard in guards for var in guard.index.vars)}
     if kernel.anchor.sums_batch and block.size > layout.strategy.group:
         apart.add(block)  # this loop stops early in a short batch
@@ -75,6 +78,7 @@ def lower(
 def _coalesce(kernel: Kernel, apart: set[Var]) -> Kernel:
     """Make one long loop of two wherever the outer one just carries on from the inner."""
     indices = {i for s in kernel.statements for i in (*s.at, s.rank, *indices_in(s.body))}
+    indices |= {index for lookup in kernel.anchor.lookups for index in lookup.at}
     for group in (kernel.space, kernel.loops):
         for outer, inner in permutations([var for var in group if var not in apart], 2):
             if all(i.coefficient(outer) == i.coefficient(inner) * inner.size for i in indices):

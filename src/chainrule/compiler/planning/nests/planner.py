@@ -35,21 +35,22 @@ class NestPlanner:
         writes = tuple(
             layout.buffer(s.target) for s in kernel.statements if s.target in self.stored
         )
-        by_sample = kernel.anchor.per_sample and strategy.lanes > 1
+        looks_up = bool(kernel.anchor.lookups)
+        by_sample = kernel.anchor.per_sample and strategy.lanes > 1 and not looks_up
         options: list[dict[Tensor, int]] = [{}]
-        if kernel.is_looped and not by_sample:
+        if kernel.is_looped and not by_sample and not looks_up:
             tensors = dict.fromkeys(read.tensor for read in kernel.anchor.reads)
             options += [
                 {tensor: axis} for tensor in tensors for axis in layout.transposed_copies(tensor)
             ]
 
-        to_beat = inf
+        to_beat, steps = inf, kernel.step.size if kernel.step else 1
         for option in options:
             lowered = lower(kernel, layout, block, option, guards)
             lanes = [strategy.lane] if by_sample else possible_lanes(lowered)
             if block in lanes and block.size > strategy.group:
                 lanes.remove(block)  # this loop stops early in a short batch
-            extra = sum(self._transpose_cycles(tensor, private) for tensor in option)
+            extra = sum(self._transpose_cycles(tensor, private) for tensor in option) / steps
             found = best_tiling(
                 lowered, lanes, writes, guards, width, target.registers, to_beat - extra
             )
@@ -72,7 +73,8 @@ class NestPlanner:
             guards,
             bool(loops) and footprints.after_sums() > target.l1_bytes,
             split,
-            tiling.cycles,
+            tiling.cycles * steps,
+            kernel.step,
         )
         return nest, copies
 

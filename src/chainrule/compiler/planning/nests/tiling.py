@@ -8,7 +8,7 @@ from itertools import product
 from math import inf, prod
 
 from ....equations import Tensor, Var
-from ....equations.indices import is_one_to_one
+from ....equations.indices import is_one_to_one, vars_of
 from ..fusion import Kernel
 from ..tasks import Guard
 
@@ -58,6 +58,8 @@ def possible_lanes(kernel: Kernel) -> list[Var | None]:
     """Variables along which something is contiguous. Only a sum may reduce across lanes."""
     places = [i for s in kernel.statements for i in (*s.at, *(read.at[0] for read in s.reads))]
     allowed = kernel.space + (kernel.loops if kernel.anchor.kind == "sum" else ())
+    varying = vars_of(index for lookup in kernel.anchor.lookups for index in lookup.at)
+    allowed = tuple(var for var in allowed if var not in varying)  # all lanes share an index
     return [*(var for var in allowed if any(i.coefficient(var) == 1 for i in places)), None]
 
 
