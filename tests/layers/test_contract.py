@@ -83,6 +83,26 @@ def words(rng, size):
     return rng.integers(6, size=size)
 
 
+def transformer_block(x, *stored):
+    x = x + hand.attend(layer_norm(x, *stored[:2]), *stored[2:10], causal=True)
+    W, b, V, c = stored[12:]
+    return x + hand.gelu(layer_norm(x, *stored[10:12]) @ W.T + b) @ V.T + c
+
+
+class Branches(cr.Layer):
+    def forward(self, x, scope):
+        row, column = scope.apply([cr.GlobalAvgPool()], x), scope.apply([cr.Dense(1)], x)
+        joined = (
+            scope.apply([merge()], (x, row, column)) for merge in (cr.Add, cr.Subtract, cr.Multiply)
+        )
+        return scope.apply([cr.Concat(0)], (*joined, x))
+
+
+def branches(x, W, b):
+    row, column = x.mean(1, keepdims=True), x @ W.T + b
+    return np.concatenate([x + row + column, x - row - column, x * row * column, x], 1)
+
+
 def probabilities(rng, shape):
     return rng.dirichlet(np.ones(shape[-1]), shape[:-1])
 
@@ -98,6 +118,26 @@ def on_values(loss, cost):
 ROWS = {
     "dense": Row(cr.Dense(3), FLAT, lambda x, W, b: x @ W.T + b),
     "dense, no bias": Row(cr.Dense(3, bias=False), FLAT, lambda x, W: x @ W.T),
+    "dense, on the last axis": Row(cr.Dense(3, init="glorot"), IMAGE, lambda x, W, b: x @ W.T + b),
+    "transposed conv": Row(
+        cr.ConvTranspose2D(2, (2, 3), (3, 2), ((0, 1), (1, 0)), bias=False),
+        (3, 2, 2),
+        lambda x, K: hand.stamp(x, K, (3, 2))[:, :-1, 1:],
+    ),
+    "transposed conv, same": Row(
+        cr.ConvTranspose2D(3, 4, 2, "same"),
+        (2, 3, 2),
+        lambda x, K, b: hand.stamp(x, K, (2, 2))[:, 1:-1, 1:-1] + b,
+    ),
+    "attention": Row(cr.Attention(2), (3, 4), hand.attend),
+    "position embedding": Row(cr.PositionEmbedding(), SIGNAL, lambda x, P: x + P),
+    "transformer block": Row(cr.TransformerBlock(1, causal=True), (4, 3), transformer_block),
+    "shared": Row(
+        [tied := cr.Shared(cr.Dense(5)), cr.Tanh(), tied],
+        FLAT,
+        lambda x, W, b: np.tanh(x @ W.T + b) @ W.T + b,
+    ),
+    "merging": Row(Branches(), SIGNAL, branches),
     "conv": Row(cr.Conv2D(3, (3, 2)), IMAGE, hand.convolve),
     "conv, same, strided": Row(
         cr.Conv2D(2, 4, stride=2, padding="same"),
@@ -213,7 +253,7 @@ def row(request):
 def test_no_layer_or_loss_is_left_out():
     nets = [row.make()[0] for row in ROWS.values()]
     layers = {kind for name in built_in.__all__ if is_dataclass(kind := getattr(built_in, name))}
-    assert layers <= {type(layer) for net in nets for layer in net.layers}
+    assert layers <= {type(p.layer) for net in nets for p in net.architecture.forward.placed}
     assert set(map(type, LOSSES.values())) <= {type(net.loss) for net in nets}
 
 

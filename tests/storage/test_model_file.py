@@ -197,8 +197,8 @@ def nested(depth):
 
 
 EDITS = {
-    "newer format 2.*upgrade chainrule": lambda _, meta: meta.update(format_version="2"),
-    "no layer called 'Attention'; a later one may": layers({"type": "Attention"}),
+    "newer format 3.*upgrade chainrule": lambda _, meta: meta.update(format_version="3"),
+    "no layer called 'Mixture'; a later one may": layers({"type": "Mixture"}),
     "no layer called 'os.system'": layers({"type": "os.system", "command": "true"}),
     "unexpected keyword argument 'colour'": layers({"type": "Dense", "units": 2, "colour": 1}),
     "past the limit": layers({"type": "Dense", "units": 10**12}),

@@ -72,3 +72,25 @@ def lstm_cell(given, recalled, h, memory):
 def gru_cell(given, recalled, h, memory):
     r, z = sigmoid(given[:2] + recalled[:2])
     return (1 - z) * np.tanh(given[2] + r * recalled[2]) + z * h, memory
+
+
+def stamp(x, K, stride):
+    """A transposed convolution, with nothing cut off."""
+    (samples, height, width, _), (filters, down, across, _) = x.shape, K.shape
+    shape = stride[0] * (height - 1) + down, stride[1] * (width - 1) + across
+    y = np.zeros((samples, *shape, filters))
+    for i, j in np.ndindex(height, width):
+        top, left = stride[0] * i, stride[1] * j
+        y[:, top : top + down, left : left + across] += np.einsum("nc,fuvc->nuvf", x[:, i, j], K)
+    return y
+
+
+def attend(x, Wq, bq, Wk, bk, Wv, bv, Wo, bo, causal=False, source=None):
+    y, source = bo, x if source is None else source
+    for h in range(len(Wq)):
+        q, k, v = x @ Wq[h].T + bq[h], source @ Wk[h].T + bk[h], source @ Wv[h].T + bv[h]
+        scores = q @ k.mT / np.sqrt(q.shape[-1])
+        if causal:
+            scores = np.where(np.tri(x.shape[1]), scores, -np.inf)
+        y = y + softmax(scores) @ v @ Wo[:, h].T
+    return y

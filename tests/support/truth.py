@@ -18,9 +18,7 @@ def evaluated_gradients(net, x, y):
     graph = net.architecture.graph(samples.objective, training=True)
     loss = graph.metrics["loss"]
     equations = [*graph.equations, *backward(graph.equations, loss, graph.parameters)]
-    values = evaluate_batch(
-        graph, equations, net.weights, [samples.x, samples.y], net.weights.next_seed
-    )
+    values = evaluate_batch(graph, equations, net.weights, samples.arrays(), net.weights.next_seed)
     return float(values[loss.name]), {t.name: values[gradient_of(t).name] for t in graph.parameters}
 
 
@@ -28,7 +26,7 @@ def evaluated_loss(net, x, y, training=True):
     samples = as_samples(net.architecture, x, y)
     graph = net.architecture.graph(samples.objective, training)
     values = evaluate_batch(
-        graph, graph.equations, net.weights, [samples.x, samples.y], net.weights.next_seed
+        graph, graph.equations, net.weights, samples.arrays(), net.weights.next_seed
     )
     return float(values[graph.metrics["loss"].name])
 

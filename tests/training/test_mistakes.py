@@ -91,8 +91,9 @@ def half_a_backward(x, scope):
 
 
 BUILDS = {
-    "layer 2, Dense(3), on input of shape (6, 6, 2): it needs one axis, as in shape (72,); "
-    "put Flatten() before it": lambda: cr.Network([cr.Conv2D(2, 3), cr.Dense(3)], (8, 8, 1)),
+    "layer 2, Attention(3), on input of shape (6, 6, 2): it needs shape (steps, width)": lambda: (
+        cr.Network([cr.Conv2D(2, 3), cr.Attention(3)], (8, 8, 1))
+    ),
     "window of shape (9, 9) does not fit": lambda: cr.Network([cr.Conv2D(2, 9)], (8, 8, 1)),
     "it needs shape (height, width, channels)": lambda: cr.Network([cr.Conv2D(2, 3)], 8),
     "3 channels do not divide into 2": lambda: cr.Network([cr.Conv1D(2, 1, groups=2)], (8, 3)),

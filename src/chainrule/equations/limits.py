@@ -7,6 +7,7 @@ MAX_DEPTH = 100  # of a formula
 MAX_OPERATIONS = 20_000  # in a formula
 
 MAX_LAYERS = 2_000
+MAX_OUTPUTS = 8  # of a network; compiled code has a word for the address of each
 MAX_NESTING = 32  # of layers inside layers
 MAX_PARAMETERS = 2**31 - 1
 MAX_VALUES = 2**30  # that the layers compute for one sample

@@ -102,7 +102,7 @@ def check(
     if (x is None and y is not None) or (gradients is not None and y is None):
         raise ValueError("pass both x and y")
     given, rng = weights.architecture, np.random.default_rng(0)
-    exact = Architecture(given.layers, given.input_shape, given.loss, "float64")
+    exact = given.replace(dtype="float64")
     x = rng.normal(size=(SAMPLES, *exact.input_shape)) if x is None else x
     y = _random_targets(exact, len(as_inputs(exact, x)), rng) if y is None else y
     passes = Passes(weights.copy(exact), x, y)

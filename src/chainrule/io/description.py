@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import asdict, fields, is_dataclass
 from functools import partial
 from itertools import count
 from reprlib import repr as brief
@@ -22,6 +22,7 @@ from ..nn.graph import Objective
 from ..nn.layer import Layer, describe
 from ..nn.limits import check_layers
 from ..nn.losses import LOSSES, Loss, Targets
+from ..nn.wiring import Wiring
 from .plain import JSON, to_text
 from .recording import Recorder
 from .replay import Recording, StoredLayer, StoredLoss
@@ -36,10 +37,14 @@ _NAMES = {kind: name for name, kind in (_LAYERS | _LOSSES).items()}
 
 
 class _ArchitectureData(Struct):
-    input_shape: list[int]
+    """With ``wiring``, there is an input shape for each input, and a loss for each output."""
+
+    input_shape: list[JSON]
     dtype: str
     layers: list[dict[str, JSON]]
-    loss: dict[str, JSON]
+    loss: dict[str, JSON] | list[dict[str, JSON]]
+    wiring: Wiring | None = None
+    loss_weights: list[float] | None = None
 
 
 class _OwnData(Struct):
@@ -51,11 +56,18 @@ class _OwnData(Struct):
 def architecture_text(architecture: Architecture) -> str:
     writer = _Writer(architecture)
     layers = [writer.part(layer, (n,), MODES) for n, layer in enumerate(architecture.layers, 1)]
-    loss = writer.part(architecture.loss, (), MODES)
-    shape, dtype = architecture.input_shape, architecture.dtype
-    text = _within_limit(
-        to_text({"input_shape": shape, "dtype": dtype, "layers": layers, "loss": loss})
-    )
+    losses = [writer.part(loss, (0, n), MODES) for n, loss in enumerate(architecture.losses)]
+    shapes, wiring = architecture.input_shapes, architecture.wiring
+    data = {
+        "input_shape": shapes[0],
+        "dtype": architecture.dtype,
+        "layers": layers,
+        "loss": losses[0],
+    }
+    if not wiring.is_chain or architecture.loss_weights != (1,):
+        data |= {"input_shape": shapes, "loss": losses, "wiring": asdict(wiring)}
+        data["loss_weights"] = architecture.loss_weights
+    text = _within_limit(to_text(data))
     if writer.recorders and not same_equations(architecture_from(text, {}), architecture):
         raise ValueError(
             "a layer or loss of your own now writes other equations than when the network was "
@@ -75,8 +87,10 @@ def architecture_from(text: str, saved: Mapping[str, Array]) -> Architecture:
     """Read an architecture, allocating no tensor. The caller fills ``saved`` with the weights."""
     data, reader = convert(json.loads(_within_limit(text)), _ArchitectureData), _Reader(saved)
     layers = [reader.layer(layer, 1) for layer in data.layers]
-    loss = reader.loss(data.loss)
-    architecture = Architecture(layers, shape_from(data.input_shape), loss, data.dtype)
+    losses = list(map(reader.loss, data.loss if isinstance(data.loss, list) else [data.loss]))
+    shapes = list(map(shape_from, data.input_shape if data.wiring else [data.input_shape]))
+    wiring = data.wiring or Wiring.chain(len(layers))
+    architecture = Architecture(layers, shapes, losses, data.dtype, wiring, data.loss_weights)
     if reader.found_own:  # a fault in the training equations should show now, too
         architecture.graph(Objective(), training=True)
     return architecture
@@ -92,13 +106,18 @@ class _Writer:
     def __init__(self, architecture: Architecture) -> None:
         self.architecture = architecture
         self.recorders: dict[str, Recorder] = {}
+        self.keys: dict[Hashable, int] = {}  # of shared layers, numbered as they come
 
     def part(self, part: Any, path: Path, modes: tuple[str, ...]) -> JSON:
         if type(part) in _NAMES:
             paths = ((*path, n) for n in count(1))
             values = {
-                f.name: self._value(getattr(part, f.name), paths, modes) for f in fields(part)
+                f.name: self._value(getattr(part, f.name), paths, modes)
+                for f in fields(part)
+                if f.compare
             }
+            if isinstance(part, built_in.Shared):
+                values["key"] = self.keys.setdefault(part.key, len(self.keys))
             return {"type": _NAMES[type(part)], **values}
         data: dict[str, JSON] = {"type": OWN, "written_as": describe(part)}
         if isinstance(part, Loss):
@@ -125,6 +144,7 @@ class _Writer:
 class _Reader:
     def __init__(self, saved: Mapping[str, Array]) -> None:
         self.saved, self.layers, self.found_own = saved, 0, False
+        self.file = object()  # in the keys of shared layers, which no other file's may equal
 
     def layer(self, data: JSON, depth: int) -> Layer:
         self.layers += 1
@@ -145,6 +165,8 @@ class _Reader:
                 f"this release has no {what} called {brief(data['type'])}; a later one may"
             )
         values = {key: self._value(value, depth) for key, value in data.items() if key != "type"}
+        if known[data["type"]] is built_in.Shared:
+            values["key"] = self.file, convert(data.get("key"), int)
         return known[data["type"]](**values)
 
     def _value(self, value: JSON, depth: int) -> object:

@@ -26,7 +26,7 @@ from .description import architecture_from, architecture_text
 from .disk import FilePath, atomic_write
 from .plain import JSON, to_text
 
-FORMAT, FORMAT_VERSION = "chainrule", 1
+FORMAT, FORMAT_VERSION = "chainrule", 2
 RUN_PREFIX = "checkpoint/"
 
 _texts: WeakKeyDictionary[Architecture, str] = WeakKeyDictionary()

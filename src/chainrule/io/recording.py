@@ -22,6 +22,7 @@ from ..nn.events import (
     Updated,
 )
 from ..nn.layer import Layer, Scope
+from ..nn.wiring import input_tensors, suffixes
 from .plain import JSON
 
 
@@ -31,18 +32,20 @@ class Recorder:
     def __init__(
         self, net: Architecture, training: bool, layer_data: Callable[[Layer, Path], JSON]
     ) -> None:
-        scope = Scope(Tensor("X", net.input_shape, batched=True), training)
-        y = scope.apply(net.layers, scope.input)
-        scope.suffix, scope.events = "", []
-        target = Tensor(scope.new_name("Y"), y.shape, batched=True)
-        self._loss = (y, target), scope.events, net.loss.forward(y, target, scope)
+        scope = Scope(input_tensors(net.input_shapes), training)
+        values, self._losses = net.wiring.apply(net.layers, scope), []
+        ends = zip(net.wiring.outputs, net.losses, suffixes(len(net.losses)), strict=True)
+        for value, loss, suffix in ends:
+            scope.suffix, scope.events, y = suffix, [], values[value]
+            target = Tensor(scope.new_name("Y"), y.shape, batched=True)
+            self._losses.append(((y, target), scope.events, loss.forward(y, target, scope)))
         self._placed = {placed.path: placed for placed in scope.placed}
         self._layer_data = layer_data
 
     def recording(self, path: Path) -> JSON:
-        """Of the layer at this path. The loss has the empty one."""
-        if not path:
-            return self._data(*self._loss)
+        """Of the layer at this path. That of the loss of output ``n`` is ``(0, n)``."""
+        if not path[0]:
+            return self._data(*self._losses[path[1]])
         placed = self._placed[path]
         return self._data(placed.inputs, placed.events, placed.output)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -14,16 +14,18 @@ from .. import io
 from ..arrays import Array
 from ..equations import Shape
 from ..io.disk import FilePath
-from ..nn.architecture import Architecture
+from ..nn import parts
+from ..nn.architecture import Architecture, Losses
 from ..nn.checks import whole
-from ..nn.graph import Graph, Objective
+from ..nn.graph import Objective
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
 from ..nn.summary import Text, equation_sheet, summary
+from ..nn.symbols import Symbol, as_symbols, connect
 from ..runtime.inference import Inference
 from ..runtime.parameters import Parameters
-from ..runtime.samples import as_samples
+from ..runtime.samples import Data, as_samples
 from ..runtime.weights import Weights
 from ..training.checkpoint import Checkpoint
 from ..training.config import Augment, TrainConfig, check_threads
@@ -43,6 +45,8 @@ if TYPE_CHECKING:
 class Network:
     """Layers applied in turn to samples of ``input_shape``, and the loss that trains them.
 
+    For branches, or for several inputs or outputs, see ``from_graph``.
+
     ``loss`` defaults to cross-entropy after ``Softmax``, binary cross-entropy after ``Sigmoid``,
     and ``"mse"`` otherwise. ``seed`` fixes the first weights and all randomness in training;
     ``None`` draws one.
@@ -50,6 +54,7 @@ class Network:
 
     weights: Weights
     history: History | None = None  # of the latest fit, even one that ended in an exception
+    _symbols: Mapping[Symbol, int] = {}  # that it was built from, with the numbers of their values
     _seed_is_drawn = False  # if so, resuming takes the checkpoint's seed in its place
 
     def __init__(
@@ -61,7 +66,32 @@ class Network:
         seed: int | None = 0,
         dtype: DTypeLike = "float32",
     ) -> None:
-        architecture = Architecture(layers, input_shape, loss, dtype)
+        self._start(Architecture(layers, input_shape, loss, dtype), seed)
+
+    @classmethod
+    def from_graph(
+        cls,
+        inputs: Symbol | Sequence[Symbol],
+        outputs: Symbol | Sequence[Symbol],
+        loss: Losses = None,
+        loss_weights: Sequence[float] | None = None,
+        *,
+        seed: int | None = 0,
+        dtype: DTypeLike = "float32",
+    ) -> Self:
+        """The network of the layers that were called on the way from ``inputs`` to ``outputs``.
+
+        ``loss`` is one for all outputs, or a list. Training minimises their sum, each times its
+        ``loss_weights``. With several inputs or outputs, ``x`` or ``y`` is a list of arrays.
+        """
+        ends = as_symbols("inputs", inputs), as_symbols("outputs", outputs)
+        architecture, symbols = connect(*ends, loss, dtype, loss_weights)
+        network = cls.__new__(cls)
+        network._start(architecture, seed)
+        network._symbols = {symbol: number for number, symbol in enumerate(symbols)}
+        return network
+
+    def _start(self, architecture: Architecture, seed: int | None) -> None:
         self._seed_is_drawn = seed is None
         seed = secrets.randbits(32) if seed is None else whole("seed", seed, 0)
         self.__setstate__({"weights": Weights.initial(architecture, seed)})
@@ -75,12 +105,14 @@ class Network:
 
     def __getstate__(self) -> dict[str, Any]:
         """Compiled code stays behind, and even a shallow copy has weights of its own."""
-        return vars(self) | {"weights": self.weights.copy(), "_inference": None, "_training": None}
+        left: dict[str, Any] = {"_inference": None, "_training": None, "_symbols": {}}
+        return vars(self) | left | {"weights": self.weights.copy()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.architecture = self.weights.architecture
         self._inference = Inference(self.architecture, self.weights)
+        self._has_one_each = len(self.input_shapes) == len(self.output_shapes) == 1
         self._training = threading.RLock()  # threads that call fit take turns
 
     @property
@@ -104,6 +136,18 @@ class Network:
         return self.architecture.output_shape
 
     @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return self.architecture.input_shapes
+
+    @property
+    def output_shapes(self) -> tuple[Shape, ...]:
+        return self.architecture.output_shapes
+
+    @property
+    def losses(self) -> tuple[Loss, ...]:
+        return self.architecture.losses
+
+    @property
     def loss(self) -> Loss:
         return self.architecture.loss
 
@@ -124,8 +168,8 @@ class Network:
 
     def fit(
         self,
-        x: ArrayLike | Batches,
-        y: ArrayLike | None = None,
+        x: Data | Batches,
+        y: Data = None,
         *,
         epochs: int = 1,
         batch_size: int = 32,
@@ -150,8 +194,8 @@ class Network:
         """Train from the present weights, with a fresh optimizer (by default ``Adam(1e-3)``).
 
         Args:
-            x, y: arrays, which may be memory-mapped; or, as ``x`` alone, an iterable of
-                ``(x, y)`` or ``(x, y, weights)`` batches.
+            x, y: arrays, which may be memory-mapped, or lists with one for each input or output;
+                or, as ``x`` alone, an iterable of ``(x, y)`` or ``(x, y, weights)`` batches.
             rows: the numbers of the rows to use, if not all. Nothing is copied.
             validation: a fraction to hold out, or ``(x, y)``; scored after each epoch.
             early_stopping: a patience in epochs, or an ``EarlyStopping``.
@@ -187,7 +231,7 @@ class Network:
                 augment=augment,
             )
             options.check_config(architecture, config)
-            rule = options.early_stopping(early_stopping, samples, held_out)
+            rule = options.early_stopping(architecture, early_stopping, samples, held_out)
             data, self.history = samples or cast(Batches, x), state.history
             return fit(
                 weights,
@@ -202,26 +246,33 @@ class Network:
                 ranks,
             )
 
-    def predict(self, x: ArrayLike, *, threads: int | None = None) -> Array:
-        """The last layer's output, one row a sample."""
-        return self._inference.predict(x, threads if threads is None else check_threads(threads))
+    def predict(self, x: Data, *, threads: int | None = None) -> Any:
+        """The output as an array, one row a sample; or a list of them, if there are several."""
+        threads = threads if threads is None else check_threads(threads)
+        if self._has_one_each:
+            return self._inference.predict(x, threads)
+        outputs = self._inference.predict_all(x, threads)
+        return outputs if len(outputs) > 1 else outputs[0]
 
     def evaluate(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: Data,
+        y: Data,
         *,
         sample_weight: ArrayLike | None = None,
         threads: int | None = None,
     ) -> dict[str, float]:
-        """The mean ``"loss"`` and, for a classifier, the ``"accuracy"`` from 0 to 1."""
+        """The mean ``"loss"`` and, for a classifier, the ``"accuracy"`` from 0 to 1.
+
+        Several outputs each have their own: ``"loss_1"``, ``"accuracy_1"``, ``"loss_2"`` and so on.
+        """
         samples = as_samples(self.architecture, x, y, sample_weight)
         return self._inference.evaluate(samples, check_threads(threads))
 
     def gradients(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: Data,
+        y: Data,
         *,
         sample_weight: ArrayLike | None = None,
         threads: int | None = None,
@@ -235,8 +286,8 @@ class Network:
 
     def profile(
         self,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: Data,
+        y: Data,
         *,
         batch_size: int = 32,
         optimizer: Optimizer | None = None,
@@ -263,16 +314,32 @@ class Network:
         """
         if not isinstance(head, Sequence) or not head:
             raise ValueError("the head must be a list of layers, such as [Dense(3), Softmax()]")
-        count, placed = len(self.layers), self.architecture.forward.placed
-        if keep is None:
-            keep = max((p.path[0] - 1 for p in placed if p.parameters), default=count)
-        if whole("keep", keep, -count) > count:
-            raise ValueError(f"keep is {keep}, but the network has {count} layers")
-        body = self.layers[:keep]
-        new = Network([*body, *head], self.input_shape, loss, seed=self.seed, dtype=self.dtype)
-        kept = Graph(body, self.input_shape, None, None, training=False)
-        new.weights.update({tensor.name: self.weights[tensor.name] for tensor in kept.stored})
-        return new, tuple(tensor.name for tensor in kept.parameters)
+        architecture, kept = parts.with_head(self.architecture, head, keep, loss)
+        names = tuple(tensor.name for tensor in architecture.forward.parameters if tensor in kept)
+        return self._keeping(architecture, kept), names
+
+    def part(
+        self,
+        inputs: options.Places | None = None,
+        outputs: options.Places | None = None,
+        *,
+        loss: Losses = None,
+    ) -> Network:
+        """The layers from ``inputs`` to ``outputs`` as a network, with a copy of their weights.
+
+        Each place is a name from the summary's ``output`` column, such as ``"A2"``, or a symbol
+        that this network was built from. By default they are the network's own ends.
+        """
+        starts, ends = (
+            options.value_numbers(self.architecture, self._symbols, places)
+            for places in (inputs, outputs)
+        )
+        return self._keeping(*parts.part(self.architecture, starts, ends, loss))
+
+    def _keeping(self, architecture: Architecture, kept: parts.Kept) -> Network:
+        weights = Weights.initial(architecture, self.seed)
+        weights.update({new.name: self.weights[old.name] for new, old in kept.items()})
+        return Network.of(weights)
 
     def to_onnx(self, path: FilePath, classes: Sequence[object] | None = None) -> None:
         """Write the network as it predicts, in float32. ``classes`` go in the metadata."""
@@ -286,7 +353,7 @@ class Network:
 
     def summary(self) -> Text:
         """A table of each layer's output shape, parameters and multiply-adds for one sample."""
-        return summary(self.architecture.forward)
+        return summary(self.architecture.forward, not self.architecture.wiring.is_chain)
 
     def equations(self) -> Text:
         """The forward equations of a training step, and the backward ones derived from them."""

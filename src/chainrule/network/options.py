@@ -1,12 +1,12 @@
-"""The looser forms that ``Network.fit`` accepts, turned into exact ones."""
+"""The looser forms that ``Network``'s methods accept, turned into exact ones."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from numbers import Real
-from typing import Any, Literal, TypeAlias, cast
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,28 +16,30 @@ from ..equations import Tensor
 from ..io.disk import FilePath
 from ..nn.architecture import Architecture
 from ..nn.checks import flag, number, whole
-from ..nn.graph import Objective
+from ..nn.graph import Objective, TargetForm
 from ..nn.layers import BatchNorm, Conv1D
-from ..runtime.samples import Samples, as_numbers, as_samples
+from ..nn.symbols import Symbol
+from ..runtime.samples import Data, Samples, as_numbers, as_samples
 from ..training.checkpoint import Checkpoint
 from ..training.config import TrainConfig
 from ..training.splits import split_rows
 from ..training.stopping import EarlyStopping
 
 ClassWeight: TypeAlias = Literal["balanced"] | Mapping[int, float] | ArrayLike
+Places: TypeAlias = str | Symbol | Sequence[str | Symbol]
 Validation: TypeAlias = float | tuple[Any, ...]
 
 
 def given_samples(
     architecture: Architecture,
     x: Any,
-    y: ArrayLike | None,
+    y: Data,
     weights: ArrayLike | None,
     rows: ArrayLike | None = None,
 ) -> Samples | None:
     """None if ``x`` is an iterable of batches."""
     if y is not None or not isinstance(x, Iterable) or hasattr(x, "shape"):
-        samples = as_samples(architecture, x, cast(ArrayLike, y), weights)
+        samples = as_samples(architecture, x, y, weights)
         return samples if rows is None else samples.subset(_row_numbers(rows, len(samples)))
     if rows is not None:
         raise ValueError("rows are for arrays, not for an iterable of batches")
@@ -72,15 +74,37 @@ def frozen_names(architecture: Architecture, patterns: str | Iterable[str]) -> f
     return frozenset(frozen)
 
 
+def value_numbers(
+    architecture: Architecture, symbols: Mapping[Symbol, int], places: Places | None
+) -> list[int] | None:
+    """The values that these names or symbols stand for, as the wiring numbers them."""
+    if places is None:
+        return None
+    names = [tensor.name for tensor in architecture.forward.values]
+    numbers = []
+    for place in places if isinstance(places, list | tuple) else [places]:
+        if isinstance(place, Symbol) and place in symbols:
+            numbers.append(symbols[place])
+        elif isinstance(place, str) and place in names:
+            numbers.append(names.index(place))
+        else:
+            known = ", ".join(dict.fromkeys(names))
+            raise ValueError(f"{place!r} is no place in this network; its places are {known}")
+    return numbers
+
+
 def class_weights(
     architecture: Architecture, wanted: ClassWeight | None, samples: Samples | None
 ) -> tuple[float, ...] | None:
     if wanted is None:
         return None
-    _needs_classes(architecture, "class_weight")
-    count = architecture.output_shape[-1] if architecture.loss.targets == "classes" else 2
+    output, *others = _classifying(architecture, "class_weight")
+    if others:
+        raise ValueError("class_weight is for one output of classes; with more, use sample_weight")
+    exclusive = architecture.losses[output].targets == "classes"
+    count = architecture.output_shapes[output][-1] if exclusive else 2
     if isinstance(wanted, str):
-        classes = _classes(samples) if samples else None
+        classes = _classes(samples, output) if samples else None
         if wanted != "balanced" or samples is None or classes is None:
             raise ValueError(
                 'class_weight is a number for each class, or "balanced" when y is an array with '
@@ -100,21 +124,21 @@ def class_weights(
     return tuple(number("a class weight", weight, 0) for weight in weights.astype(float).tolist())
 
 
-def _classes(samples: Samples) -> Array | None:
+def _classes(samples: Samples, output: int | None = None) -> Array | None:
     """Of the rows that are in use."""
-    classes = samples.classes()
+    classes = samples.classes(output)
     return classes if classes is None or samples.rows is None else classes[samples.rows]
 
 
 def check_config(architecture: Architecture, config: TrainConfig) -> None:
     if config.label_smoothing:
-        _needs_classes(architecture, "label_smoothing")
+        _classifying(architecture, "label_smoothing")
     if config.augment:
         _check_augment(architecture)
     graph = architecture.graph(Objective(), True, config.frozen)
     for placed in graph.placed if config.batch_size == 1 else ():
         learns = any(tensor.name not in config.frozen for tensor in placed.parameters)
-        alone = placed.input.size == placed.input.shape[-1]
+        alone = math.prod(placed.input.shape[:-1]) == 1
         if isinstance(placed.layer, BatchNorm) and learns and alone:
             raise ValueError(
                 "BatchNorm would make every batch of one sample the same, and nothing before it "
@@ -127,22 +151,28 @@ def check_config(architecture: Architecture, config: TrainConfig) -> None:
 
 
 def _check_augment(architecture: Architecture) -> None:
-    shape, output = architecture.input_shape, architecture.output_shape
+    shape, *others = architecture.input_shapes
     if len(shape) not in (2, 3) or any(
         isinstance(layer, Conv1D) for layer in architecture.layers[:2]
     ):
         raise ValueError(f"augment is for images, not for samples of shape {shape}")
-    flat = output[0] in (math.prod(shape[:2]), math.prod(shape))
-    if math.prod(output[:-1]) > 1 or (flat and architecture.loss.targets != "classes"):
-        raise ValueError(
-            f"augment would move each image and not its target, of shape {output}; move both "
-            "yourself, and pass them as batches"
-        )
+    if any(len(other) > 1 for other in others):
+        raise ValueError("augment moves the first input alone, so the others must have one axis")
+    for output, loss in zip(architecture.output_shapes, architecture.losses, strict=True):
+        flat = math.prod(output) in (math.prod(shape[:2]), math.prod(shape))
+        if math.prod(output[:-1]) > 1 or (flat and loss.targets != "classes"):
+            raise ValueError(
+                f"augment would move each image and not its target, of shape {output}; move both "
+                "yourself, and pass them as batches"
+            )
 
 
-def _needs_classes(architecture: Architecture, option: str) -> None:
-    if architecture.loss.targets == "values":
+def _classifying(architecture: Architecture, option: str) -> list[int]:
+    """The outputs that give classes. ``option`` needs at least one."""
+    outputs = [n for n, loss in enumerate(architecture.losses) if loss.targets != "values"]
+    if not outputs:
         raise ValueError(f"{option} needs the loss cross_entropy or binary_cross_entropy")
+    return outputs
 
 
 def hold_out(
@@ -163,7 +193,10 @@ def hold_out(
 
 
 def early_stopping(
-    wanted: int | EarlyStopping | None, training: Samples | None, validation: Samples | None
+    architecture: Architecture,
+    wanted: int | EarlyStopping | None,
+    training: Samples | None,
+    validation: Samples | None,
 ) -> EarlyStopping | None:
     if wanted is None or wanted is False:
         return None
@@ -174,9 +207,10 @@ def early_stopping(
     if wanted.monitor.startswith("val_") and not validation:
         raise ValueError("early stopping needs data to judge by: pass validation=0.1, or (x, y)")
     # Whether batches have an accuracy shows only when they come.
-    names = ["loss", "accuracy"] if not training or training.objective.scoring else ["loss"]
+    scored = Objective((TargetForm(scoring="threshold"),) * len(architecture.losses))
+    names = list(architecture.graph(training.objective if training else scored, True).metrics)
     if validation:
-        names += ["val_loss", "val_accuracy"] if validation.objective.scoring else ["val_loss"]
+        names += (f"val_{name}" for name in architecture.graph(validation.objective, False).metrics)
     wanted.check_monitor(names)
     return wanted
 

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 
 def whole(what: str, value: object, least: int = 1) -> int:
@@ -41,6 +44,13 @@ def flag(what: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{what} must be True or False, not {value!r}")
     return bool(value)
+
+
+def only(what: str, values: Sequence[T]) -> T:
+    """What belongs to a network's one input or output."""
+    if len(values) != 1:
+        raise ValueError(f"this is for a network with one {what}, not with {len(values)}")
+    return values[0]
 
 
 def tensor_name(name: object) -> str:

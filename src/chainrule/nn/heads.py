@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from ..equations import Shape
 from .layer import Layer
-from .layers import Dense, Flatten, Sigmoid, Softmax
+from .layers import Dense, Flatten, Shared, Sigmoid, Softmax
+from .layers.residual import as_layers
 from .losses import Targets
 
 ACTIVATIONS: dict[Targets, Layer] = {"classes": Softmax(), "binary": Sigmoid()}
@@ -20,6 +21,8 @@ USUAL_LOSSES: dict[Targets, str] = {
 def predicts(layers: Sequence[Layer]) -> Targets:
     """The kind of targets that the last of these layers is made for."""
     last = layers[-1] if layers else None
+    if isinstance(last, Shared):
+        return predicts(as_layers(last.layers))
     return next((targets for targets, layer in ACTIVATIONS.items() if layer == last), "values")
 
 

@@ -13,10 +13,12 @@ from ..equations import Shape
 
 Initial: TypeAlias = ArrayLike | Callable[[np.random.Generator, Shape], ArrayLike]
 
+LOOK_AHEAD = 4  # layers, for the activation that a layer's weights feed
+
 
 def gain_before(layers: Sequence[object], otherwise: float = 1.0) -> float:
     """How much larger weights start, by the nearest activation among the next few layers."""
-    gains = (getattr(layer, "gain", None) for layer in layers[:4])
+    gains = (getattr(layer, "gain", None) for layer in layers[:LOOK_AHEAD])
     return next((gain for gain in gains if isinstance(gain, int | float)), otherwise)
 
 
@@ -24,6 +26,14 @@ def uniform(gain: float, inputs: int) -> Initial:
     """The variance is gain² / inputs: He's rule before a rectifier, LeCun's otherwise."""
     limit = gain * math.sqrt(3 / inputs)
     return lambda rng, shape: rng.uniform(-limit, limit, shape)
+
+
+# The first values of a matrix, by name, from its numbers of inputs and outputs.
+RULES: dict[str, Callable[[int, int], Initial]] = {
+    "he": lambda inputs, outputs: uniform(math.sqrt(2), inputs),
+    "glorot": lambda inputs, outputs: uniform(math.sqrt(2), inputs + outputs),
+    "lecun": lambda inputs, outputs: uniform(1.0, inputs),
+}
 
 
 def first_values(name: str, initial: Initial, rng: np.random.Generator, shape: Shape) -> ArrayLike:

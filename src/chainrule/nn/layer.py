@@ -46,7 +46,7 @@ from .events import (
     StateDeclared,
     Updated,
 )
-from .initial import Initial, first_values, gain_before, uniform
+from .initial import RULES, Initial, first_values, gain_before, uniform
 from .limits import Budget, check_layers
 from .lookups import IndexSources
 from .masks import Masks
@@ -250,9 +250,15 @@ class Scope(Sheet):
         """A tensor that training learns. It starts at ``initial``, or ``initial(rng, shape)``."""
         return self._declare(name, shape, initial, learned=True)
 
-    def weights(self, name: str, shape: Sizes) -> Tensor:
-        """A parameter whose rows weigh inputs, drawn so that the signal keeps its size."""
-        return self.parameter(name, shape, uniform(self.gain, math.prod(as_shape(shape)[1:])))
+    def weights(self, name: str, shape: Sizes, initial: Initial | None = None) -> Tensor:
+        """A parameter whose rows weigh inputs. By default the signal keeps its size."""
+        sizes = as_shape(shape)
+        inputs, outputs = math.prod(sizes[1:]), math.prod(sizes[:1])
+        if isinstance(initial, str):
+            initial = RULES[initial](inputs, outputs)
+        return self.parameter(
+            name, sizes, uniform(self.gain, inputs) if initial is None else initial
+        )
 
     def statistic(self, name: str, shape: Sizes, initial: Initial = 0.0) -> Tensor:
         """A tensor that is kept and saved but not learned. ``update`` changes it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..equations import Equation, Expr, Read, Term, backward, gradient_of, needed_for
+from ..equations import Equation, Expr, Read, Tensor, Term, backward, gradient_of, needed_for
 from ..equations.batch import FRACTION
 from ..equations.expressions import Apply, rewrite, substitute
 from ..equations.indices import vars_of
@@ -15,6 +15,7 @@ from ..equations.printing import TEXT
 from ..equations.tidying import tidied
 from .graph import Graph
 from .layer import describe
+from .wiring import suffixes
 
 _ALIGNED = 16  # a longer left-hand side sticks out, so that it does not push all the others
 
@@ -39,9 +40,9 @@ def table(rows: Sequence[Sequence[str]], left: int) -> Text:
     return Text("\n".join(line.rstrip() for line in lines))
 
 
-def summary(graph: Graph) -> Text:
-    rows = [["layer", "output", "shape", "parameters", "multiply-adds"]]
-    rows.append(["input", graph.input.name, str(graph.input.shape), "", ""])
+def summary(graph: Graph, branched: bool) -> Text:
+    rows = [["layer", "reads", "output", "shape", "parameters", "multiply-adds"]]
+    rows += (["input", "", x.name, str(x.shape), "", ""] for x in graph.inputs)
     totals = [0, 0]
     for placed in sorted(graph.placed, key=lambda placed: placed.path):
         counts = (
@@ -52,9 +53,12 @@ def summary(graph: Graph) -> Text:
             totals = [so_far + count for so_far, count in zip(totals, counts, strict=True)]
         name = "  " * (len(placed.path) - 1) + describe(placed.layer)
         shown = (f"{count:,}" if count else "" for count in counts)
-        rows.append([name, placed.output.name, str(placed.output.shape), *shown])
-    rows.append(["total", "", "", *(f"{count:,}" for count in totals)])
-    return table(rows, left=3)
+        reads = ", ".join(x.name for x in placed.inputs)
+        rows.append([name, reads, placed.output.name, str(placed.output.shape), *shown])
+    rows.append(["total", "", "", "", *(f"{count:,}" for count in totals)])
+    if not branched:  # each layer reads the one above it
+        return table([[row[0], *row[2:]] for row in rows], left=3)
+    return table(rows, left=4)
 
 
 class EquationSheet(Text):
@@ -97,10 +101,13 @@ class EquationSheet(Text):
 
 def equation_sheet(graph: Graph) -> EquationSheet:
     loss = graph.metrics["loss"]
-    forward = needed_for([loss, graph.output], graph.equations)
+    forward = needed_for([loss, *graph.outputs], graph.equations)
     derived = _without_constants(backward(forward, loss, graph.parameters, "L"))
     passes = {"Forward": forward, "Backward": [_spelled_out(e, forward) for e in derived]}
-    names = {graph.given[1]: "y"} | ({graph.output: "ŷ"} if graph.output != graph.input else {})
+    names: dict[Tensor, str] = {}
+    ends = zip(graph.targets, graph.outputs, suffixes(len(graph.outputs)), strict=True)
+    for target, output, suffix in ends:
+        names |= {target: "y" + suffix} | ({} if output in graph.inputs else {output: "ŷ" + suffix})
     renamed = {tensor: replace(tensor, name=name) for tensor, name in names.items()}
     renamed |= {gradient_of(old): gradient_of(new) for old, new in renamed.items()}
 

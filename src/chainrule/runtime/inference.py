@@ -8,21 +8,20 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..compiler import Program, Source
 from ..equations import gradient_of
 from ..equations.batch import COUNT
 from ..nn.architecture import Architecture
-from ..nn.graph import Graph
+from ..nn.graph import Graph, Objective
 from ..nn.optimizers import Settings
 from . import programs
 from .cache import compile_program
 from .lookups import check_indices
 from .pacing import calls
 from .programs import Feed
-from .samples import Samples, as_inputs, check_finite
+from .samples import Data, Samples, all_inputs, as_inputs, check_finite
 from .sources import is_strided, readable, source_of
 from .store import Store
 from .workspace import Workspace
@@ -79,9 +78,10 @@ class Inference:
         self.architecture, self.store = architecture, store
         self._idle: dict[Hashable, list[Runner]] = {}
 
-    def predict(self, x: ArrayLike, threads: int | None) -> Array:
+    def predict(self, x: Data, threads: int | None) -> Array:
+        """The short way, for a network with one input and one output."""
         architecture = self.architecture
-        shape = architecture.input_shape
+        (shape,) = architecture.input_shapes
         if not (type(x) is np.ndarray and x.shape[1:] == shape and x.dtype.kind in "fiub"):
             x = as_inputs(architecture, x)
         inputs = readable(x)
@@ -100,10 +100,24 @@ class Inference:
             raise ValueError("x changed while it was being read")
         return answers
 
+    def predict_all(self, x: Data, threads: int | None) -> list[Array]:
+        architecture, graph = self.architecture, self.architecture.forward
+        samples = Samples(all_inputs(architecture, x), (), Objective())
+        if not len(samples):
+            return [np.empty((0, *y.shape), architecture.dtype) for y in graph.outputs]
+        check_indices(graph, samples.inputs, architecture.dtype)
+        call = _batch_and_threads(architecture.work, len(samples), threads)
+        with self._borrow(samples, graph, *call, programs.forward, False, True) as (runner, arrays):
+            runner.run_all()
+            results = dict(zip(runner.workspace.program.results, arrays, strict=True))
+        return [
+            results[y].copy() if graph.outputs.count(y) > 1 else results[y] for y in graph.outputs
+        ]
+
     def evaluate(self, samples: Samples, threads: int | None) -> dict[str, float]:
         graph = self.architecture.graph(samples.objective, training=False)
         call = _batch_and_threads(self.architecture.work, len(samples), threads)
-        with self._borrow(samples, graph, *call, programs.forward, True, False) as runner:
+        with self._borrow(samples, graph, *call, programs.forward, True, False) as (runner, _):
             return means(totals(graph, runner.run_all()[None], np.full(1, len(samples))))
 
     def gradients(
@@ -111,16 +125,17 @@ class Inference:
     ) -> tuple[float, dict[str, Array]]:
         graph, count = self.architecture.graph(samples.objective, training=True), len(samples)
         by = graph.learned
-        with self._borrow(samples, graph, count, threads, programs.gradients, by) as runner:
+        with self._borrow(samples, graph, count, threads, programs.gradients, by) as (runner, _):
             loss = float(runner.run_batch(0, {COUNT.name: count}, seed)[0]) / count
             return loss, {t.name: runner.workspace.result(gradient_of(t)) for t in by}
 
     @contextmanager
-    def _borrow(self, samples: Samples, graph: Graph, *arguments: Any) -> Iterator[Runner]:
+    def _borrow(
+        self, samples: Samples, graph: Graph, *arguments: Any
+    ) -> Iterator[tuple[Runner, list[Array]]]:
         key: tuple[Any, ...] = graph, samples.sources(graph), *arguments
         runner = self._take(key) or Runner(self.store, *key)
-        runner.load(samples)
-        yield runner
+        yield runner, runner.load(samples)
         runner.workspace.release()
         self._keep(key, runner)
 
@@ -148,8 +163,8 @@ def totals(graph: Graph, records: Array, samples: Array) -> Totals:
     """From a workspace's records, and the number of samples behind each row of them."""
     pairs = zip(graph.metrics, records.T, strict=True)
     found = {name: np.array([sums, samples]) for name, sums in pairs}
-    if "accuracy" in found:  # it counts right answers, so the rounding can be taken off again
-        found["accuracy"] = (found["accuracy"] * graph.answers).round()
+    for name, answers in graph.answers.items():
+        found[name] = (found[name] * answers).round()  # an accuracy counts, so it is whole
     return found
 
 

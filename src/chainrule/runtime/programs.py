@@ -60,7 +60,8 @@ class UpdateRule:
 @lru_cache(CACHED)
 def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
     """The forward pass alone, for the graph's ``metrics``, its ``outputs``, or both."""
-    records, results = tuple(graph.metrics.values()) * metrics, (graph.output,) * outputs
+    records = tuple(graph.metrics.values()) * metrics
+    results = tuple(dict.fromkeys(graph.outputs)) * outputs
     equations = tuple(
         apply_rewrites(graph.equations, records + results, feed.batch, learning=False)
     )
@@ -70,7 +71,7 @@ def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
 @lru_cache(CACHED)
 def gradients(graph: Graph, feed: Feed, by: tuple[Tensor, ...], losses: bool = True) -> Program:
     """The gradient by each tensor in ``by``, and with ``losses`` the metrics but for accuracy."""
-    records = tuple(t for name, t in graph.metrics.items() if losses and name != "accuracy")
+    records = tuple(t for name, t in graph.metrics.items() if losses and name not in graph.answers)
     results = tuple(map(gradient_of, by))
     equations = tuple(needed_for(records + results, _both_passes(graph, feed.batch, by)))
     return Program(equations, feed.dtype, feed.sources, (graph.stored,), (), records, results)

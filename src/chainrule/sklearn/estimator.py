@@ -17,7 +17,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from ..arrays import Array
 from ..network import Network
-from ..nn.graph import Objective
+from ..nn.graph import Objective, TargetForm
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Optimizer
@@ -228,9 +228,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         check_range(network.dtype, X=x, y=targets, sample_weight=weights)
         labels, cost = network.loss.targets == "classes", cost_of(network, self.alpha)
         return Samples(
-            readable(x, network.architecture),
-            np.ascontiguousarray(targets, network.dtype),
-            Objective(labels, sample_weights=weights is not None, cost=cost),
+            (readable(x, network.architecture),),
+            (np.ascontiguousarray(targets, network.dtype),),
+            Objective((TargetForm(labels),), sample_weights=weights is not None, cost=cost),
             None if weights is None else np.ascontiguousarray(weights, network.dtype),
             np.arange(len(targets)),
         )
@@ -247,7 +247,7 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         x = validate_data(self, X, reset=False, **self._input_checks())
         x = readable(x, network.architecture)
         if isinstance(x, np.ndarray):
-            outputs = network.predict(x, threads=self.threads)
+            outputs: Array = network.predict(x, threads=self.threads)
         else:
             outputs = predict_sparse(network.weights, x, self.threads)
         return outputs.astype(np.float64, copy=False) if x.dtype == np.float64 else outputs

@@ -79,7 +79,7 @@ def dense_form(samples: Samples, weights: Weights) -> tuple[Architecture, Sample
         return weights.architecture, samples, None
     rows, product = samples.rows, Product(samples.x[samples.rows], weights)
     factors = None if samples.weights is None else samples.weights[rows]
-    dense = Samples(product.forward(), samples.y[rows], samples.objective, factors)
+    dense = Samples((product.forward(),), (samples.y[rows],), samples.objective, factors)
     return multiplied(weights.architecture), dense, product
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..arrays import Array
 from ..nn.architecture import Architecture
 from ..nn.schedules import Schedule
-from ..runtime.samples import Samples, as_numbers, as_samples
+from ..runtime.samples import Samples, as_numbers, as_samples, named, needs_targets
 from .trainer import Trainer
 
 Batches: TypeAlias = Iterable[tuple[Any, ...]]
@@ -77,9 +77,10 @@ class BatchLoader(Loader):
                 raise ValueError(f"there were no batches in epoch {state.history.epochs + 1}")
             self._groups = None
             return 0
-        if not state.step:
-            state.scoring = samples.objective.scoring
-        samples = replace(samples, objective=replace(samples.objective, scoring=state.scoring))
+        forms = samples.objective.forms
+        state.scoring = state.scoring or [form.scoring for form in forms]
+        forms = tuple(f._replace(scoring=s) for f, s in zip(forms, state.scoring, strict=True))
+        samples = replace(samples, objective=replace(samples.objective, forms=forms))
         length = self.expected_steps()
         trainer.load(samples, len(samples) // steps, lambda step: step / length, state.capacity)
         state.capacity = trainer.workspace.executable.batch
@@ -100,14 +101,26 @@ def identity(architecture: Architecture, data: Samples | Batches) -> dict[str, o
     if isinstance(data, Samples):
         return {**data.by_name()}
     if isinstance(data, list | tuple):
-        return {"x": [_checked(architecture, *numbered) for numbered in enumerate(data)]}
+        return {
+            "x": [_checked(architecture, n, _parts(architecture, n, b)) for n, b in enumerate(data)]
+        }
     return {"x": f"{len(data)} batches" if isinstance(data, Sized) else "batches"}
 
 
-def _checked(architecture: Architecture, number: int, batch: Any) -> Samples:
-    parts = _parts(number, batch)
+def _as_samples(architecture: Architecture, parts: list[Array]) -> Samples:
+    """From the arrays that ``_parts`` gives."""
+    arrays = iter(parts)
+    x = [next(arrays) for _ in architecture.input_shapes]
+    y = [
+        next(arrays) if needs_targets(architecture, n) else None
+        for n in range(len(architecture.losses))
+    ]
+    return as_samples(architecture, x if len(x) > 1 else x[0], y if len(y) > 1 else y[0], *arrays)
+
+
+def _checked(architecture: Architecture, number: int, parts: list[Array]) -> Samples:
     try:
-        return as_samples(architecture, *parts)
+        return _as_samples(architecture, parts)
     except ValueError as error:
         raise ValueError(f"batch {number}: {error}") from None
 
@@ -118,7 +131,7 @@ def _in_groups(
     """From batch ``first`` on: up to ``most()`` batches of one form, joined, and their number."""
     group: _Group | None = None
     for number, batch in islice(enumerate(batches), first, None):
-        parts = _parts(number, batch)
+        parts = _parts(architecture, number, batch)
         form = [(part.shape, part.dtype) for part in parts]
         if group and group.form != form:
             yield group.joined(architecture)
@@ -154,18 +167,22 @@ class _Group:
     def joined(self, architecture: Architecture) -> tuple[Samples, int]:
         parts = [stack[: self.count].reshape(-1, *stack.shape[2:]) for stack in self.stacks]
         try:
-            return as_samples(architecture, *parts), self.count
+            return _as_samples(architecture, parts), self.count
         except ValueError:
             for place in range(self.count):  # to name the batch at fault
                 _checked(architecture, self.first + place, [stack[place] for stack in self.stacks])
             raise
 
 
-def _parts(number: int, batch: Any) -> list[Array]:
+def _parts(architecture: Architecture, number: int, batch: Any) -> list[Array]:
+    """A batch's inputs, the targets that are needed, and any weights."""
     if not isinstance(batch, tuple | list) or len(batch) not in (2, 3) or np.isscalar(batch[0]):
         raise ValueError("y is missing; without it, x must yield (x, y) or (x, y, weights) batches")
     try:
-        parts = [as_numbers("x", batch[0]), as_numbers("y", batch[1])]
+        x = named("x", batch[0], len(architecture.input_shapes)).items()
+        y = named("y", batch[1], len(architecture.losses)).items()
+        parts = [as_numbers(*pair) for pair in x]
+        parts += (as_numbers(*pair) for n, pair in enumerate(y) if needs_targets(architecture, n))
         if len(batch) == 3 and batch[2] is not None:
             parts.append(as_numbers("sample_weight", batch[2]))
     except ValueError as error:

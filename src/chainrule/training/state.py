@@ -28,7 +28,7 @@ class TrainState:
     options: dict[str, str] = field(default_factory=dict)  # fingerprints of all that shapes the run
     # Only for an iterable of batches:
     capacity: int = 1  # the batch size that is compiled for; another would round differently
-    scoring: Scoring | None = None  # the first batch settles whether there is an accuracy
+    scoring: list[Scoring | None] = field(default_factory=list)  # the first batch settles it
 
     @staticmethod
     def of(weights: Weights) -> TrainState:

@@ -91,7 +91,7 @@ def _target(trace: Passes) -> str:
     """What the output is compared with. Class indices are first written out as 0s and 1s."""
     given = trace.graph.given[1]
     readers = (equation.target for equation in trace.forward if given in equation.inputs)
-    return (next(readers, given) if trace.objective.labels else given).name
+    return (next(readers, given) if trace.objective.forms[0].labels else given).name
 
 
 def _answers(trace: Passes) -> str:

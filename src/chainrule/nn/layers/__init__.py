@@ -1,20 +1,58 @@
 """The built-in layers. Each states its forward pass as equations, and holds no loop."""
 
 from .activations import GELU, Activation, LeakyReLU, ReLU, Rescale, Sigmoid, SiLU, Softmax, Tanh
+from .attention import Attention, PositionEmbedding, TransformerBlock
 from .convolution import Conv1D, Conv2D
 from .dense import Dense
 from .dropout import Dropout
 from .embedding import Embedding
 from .masking import Masking
+from .merging import Add, Concat, Multiply, Subtract
 from .normalization import BatchNorm, LayerNorm
 from .pooling import AvgPool1D, AvgPool2D, GlobalAvgPool, MaxPool1D, MaxPool2D
 from .recurrent import GRU, LSTM, RNN
 from .residual import Residual
 from .shapes import Flatten, Reshape, Upsample2D
+from .shared import Shared
+from .transposed import ConvTranspose2D
 
 __all__ = [
-    "GELU", "GRU", "LSTM", "RNN", "Activation", "AvgPool1D", "AvgPool2D", "BatchNorm", "Conv1D",
-    "Conv2D", "Dense", "Dropout", "Embedding", "Flatten", "GlobalAvgPool", "LayerNorm", "LeakyReLU",
-    "Masking", "MaxPool1D", "MaxPool2D", "ReLU", "Rescale", "Reshape", "Residual", "SiLU",
-    "Sigmoid", "Softmax", "Tanh", "Upsample2D",
+    "GELU",
+    "GRU",
+    "LSTM",
+    "RNN",
+    "Activation",
+    "Add",
+    "Attention",
+    "AvgPool1D",
+    "AvgPool2D",
+    "BatchNorm",
+    "Concat",
+    "Conv1D",
+    "Conv2D",
+    "ConvTranspose2D",
+    "Dense",
+    "Dropout",
+    "Embedding",
+    "Flatten",
+    "GlobalAvgPool",
+    "LayerNorm",
+    "LeakyReLU",
+    "Masking",
+    "MaxPool1D",
+    "MaxPool2D",
+    "Multiply",
+    "PositionEmbedding",
+    "ReLU",
+    "Rescale",
+    "Reshape",
+    "Residual",
+    "Shared",
+    "SiLU",
+    "Sigmoid",
+    "Softmax",
+    "Subtract",
+    "Tanh",
+    "TransformerBlock",
+    "Upsample2D",
 ]  # fmt: skip

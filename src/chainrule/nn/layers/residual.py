@@ -17,11 +17,11 @@ class Residual(Layer):
     shortcut: Sequence[Layer] | Layer | None = None
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "layers", _as_tuple(self.layers))
-        object.__setattr__(self, "shortcut", _as_tuple(self.shortcut) or None)
+        object.__setattr__(self, "layers", as_layers(self.layers))
+        object.__setattr__(self, "shortcut", as_layers(self.shortcut) or None)
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        main, skip = scope.apply(self.layers, x), scope.apply(_as_tuple(self.shortcut), x)
+        main, skip = scope.apply(self.layers, x), scope.apply(as_layers(self.shortcut), x)
         if main.shape != skip.shape:
             raise ValueError(
                 f"its layers give shape {main.shape} but its shortcut gives {skip.shape}; "
@@ -30,5 +30,5 @@ class Residual(Layer):
         return scope.define("R", main.shape, lambda *at: main[at] + skip[at])
 
 
-def _as_tuple(layers: Sequence[Layer] | Layer | None) -> tuple[Layer, ...]:
+def as_layers(layers: Sequence[Layer] | Layer | None) -> tuple[Layer, ...]:
     return tuple(layers) if isinstance(layers, Iterable) else () if layers is None else (layers,)

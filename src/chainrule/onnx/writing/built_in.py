@@ -11,6 +11,7 @@ import numpy as np
 from ...equations import Shape
 from ...nn import layers as nn
 from ...nn.checks import per_axis
+from ...nn.events import Declared
 from ...nn.layer import Layer, Placed
 from ...nn.layers.convolution import Convolution
 from ...nn.layers.pooling import AvgPool, Pooling
@@ -21,6 +22,17 @@ from .builder import Builder, Value
 
 # By exact type, since a subclass may state other equations.
 KINDS = {getattr(nn, name) for name in nn.__all__} | {LogSoftmax}
+KINDS -= {nn.Add, nn.Concat, nn.Multiply, nn.Subtract, nn.Shared}
+KINDS -= {nn.Attention, nn.ConvTranspose2D, nn.PositionEmbedding, nn.TransformerBlock}
+
+
+def has_operators(placed: Placed) -> bool:
+    """Otherwise the layer is written equation by equation."""
+    layer, declared = placed.layer, any(isinstance(e, Declared) for e in placed.events)
+    if isinstance(layer, nn.Dense) and len(placed.input.shape) > 1:
+        return False
+    is_reused = declared and not placed.parameters  # its weights belong to an earlier use
+    return type(layer) in KINDS and bool(placed.equations) and not is_reused
 
 
 def write_layer(graph: Builder, placed: Placed, store: Store, x: Value) -> Value:

@@ -17,7 +17,7 @@ from ...nn.losses import LOSSES
 from ...runtime.weights import Weights
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, classes_text
 from .builder import Builder, Value
-from .built_in import KINDS, write_layer, write_sum
+from .built_in import has_operators, write_layer, write_sum
 from .equations import EquationWriter
 
 INPUT, OUTPUT, BATCH = "input", "output", "batch"
@@ -96,7 +96,7 @@ def _graph(weights: Weights) -> Builder:
 
 def _steps(forward: Graph) -> list[Placed | Equation]:
     """What the output needs, in order: built-in layers whole, and others equation by equation."""
-    whole = {p.output: p for p in forward.placed if type(p.layer) in KINDS and p.equations}
+    whole = {p.output: p for p in forward.placed if has_operators(p)}
     needed, steps = {forward.output}, []
     for equation in reversed(forward.equations):
         if equation.target in needed:
