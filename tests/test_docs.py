@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.M | re.S)
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -23,7 +24,9 @@ def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     module = type(sys)("example")  # a real module, so that dataclasses and pickle can find it
     monkeypatch.setitem(sys.modules, "example", module)
-    for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+    for language, file_name, code in BLOCK.findall(page.read_text("utf-8")):
+        if file_name:  # the reader is asked to save this block
+            Path(file_name).write_text(code, "utf-8")
         if language == "python":
             exec(compile(code, page.name, "exec"), vars(module))
         commands = re.findall(r"^chainrule .*", code.replace("\\\n", ""), re.M)
