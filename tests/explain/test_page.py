@@ -58,7 +58,7 @@ def test_factors_lead_from_the_first_filter_to_the_loss(visit, trace):
     page.keyboard.press("b")
     click_cell(page.locator('.strip [data-tensor="∂L/∂K1"]').first, 1, 2, 3, 3)
     assert_shows(page, trace.explain("K1", (0, 1, 2, 0)))
-    while (onward := page.locator(".working .factor.gradient")).count():
+    while (onward := page.locator(".derivation .factor.gradient")).count():
         onward.first.click()
         name, index, _ = chosen(page)
         assert_shows(page, trace.explain(name, index))
@@ -173,6 +173,20 @@ def test_after_a_step_in_the_page_every_tensor_is_as_in_python(visit, seed):
             assert sum(terms) == pytest.approx(expected, abs=1e-9 + 1e-3 * np.abs(terms).sum()), (
                 name
             )
+
+
+def test_the_script_reads_infinite_constants_and_positions(visit):
+    class Ramp(cr.Layer):
+        def forward(self, x, scope):
+            def ramp(i):
+                return cr.maximum(x[i], -np.inf) + cr.minimum(cr.position(i), np.inf)
+
+            return scope.define("R", x.shape, ramp)
+
+    trace = cr.Network([cr.Dense(3), Ramp()], 2).trace([1, 2], [0, 0, 0])
+    page = visit(trace.html())
+    page.get_by_role("button", name="Take the step").click()
+    assert number(page.text_content(".fact.loss b")) == as_shown(trace.loss_after_step())
 
 
 def test_the_script_knows_every_elementary_function(visit):

@@ -105,7 +105,7 @@ def test_on_a_phone_the_sum_stays_in_view_and_in_place(visit, html):
     click_cell(weights, 0, 0, 3, 3)
     box, taps = page.locator(".worked").bounding_box(), 0
     assert 0 <= box["y"] <= 701 - box["height"]
-    while (onward := page.locator(".working .factor.gradient")).count():
+    while (onward := page.locator(".derivation .factor.gradient")).count():
         factor, taps = onward.first.bounding_box(), taps + 1
         page.mouse.click(factor["x"] + factor["width"] / 2, factor["y"] + factor["height"] / 2)
         assert page.locator(".worked").bounding_box() == box and taps < 10

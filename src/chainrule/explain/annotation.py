@@ -20,10 +20,10 @@ class Annotation:
 
     prediction: tuple[float, ...]  # a probability for each class, or quantities in their units
     target: str | tuple[float, ...] | None  # a label or quantities, if the sample has any
-    stand_in: str | None = None  # what the loss is measured against, if not the sample's target
+    stand_in: str | None = None  # what the loss is measured against, if the sample has no target
     cells: tuple[Cell, ...] = ()
     chosen: int | None = None  # the predicted class
-    threshold: tuple[int, float] | None = None  # of two classes, one and the probability it needs
+    threshold: tuple[int, float] | None = None  # a class, and the probability that decides for it
     # For quantities: each is max(output · scale + centre, lowest).
     names: tuple[str, ...] = ()
     centre: tuple[float, ...] = ()

@@ -21,8 +21,8 @@ from .layers import TracedLayer
 from .passes import Passes
 
 TOLERANCE = 1e-6
-NUDGE = 1e-3
-STEPS = (1e-5, 1e-6, 1e-7, 1e-8, 1e-4, 1e-3, 1e-2)  # the likeliest to serve come first
+NUDGE = 1e-3  # how far to move away from the given point, relative to each array's spread
+STEP_SIZES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-4, 1e-3, 1e-2)  # tried in turn, until one agrees
 SAMPLES = 3
 
 
@@ -73,23 +73,18 @@ class GradientCheck:
     def __repr__(self) -> str:
         rows = [["backward pass of", "gradient", "claimed", "measured", "error", ""]]
         for row in self.comparisons:
-            flat = row.is_flat
-            numbers = (
-                f"{row.claimed:.6g}",
-                f"{row.measured:.6g}",
-                "" if flat else f"{row.error:.0e}",
-            )
-            verdict = "too small to tell" if flat else "ok" if row.ok else "WRONG"
-            rows.append([row.layer, f"∂L/∂{row.name}", *numbers, verdict])
+            slopes = f"{row.claimed:.6g}", f"{row.measured:.6g}"
+            error = "" if row.is_flat else f"{row.error:.0e}"
+            verdict = "too small to tell" if row.is_flat else "ok" if row.ok else "WRONG"
+            rows.append([row.layer, f"∂L/∂{row.name}", *slopes, error, verdict])
         wrong = next((row for row in self.comparisons if not row.ok), None)
         if wrong is None:
             count = sum(row.is_flat for row in self.comparisons)
             but = f", though {count} of them are too close to 0 to tell" if count else ""
             return f"{table(rows, left=2)}\nAll gradients agree with central differences{but}."
         how = f"is off by {100 * wrong.error:.2g}%" if np.isfinite(wrong.error) else "is not finite"
-        return (
-            f"{table(rows, left=2)}\nThe first fault is in {wrong.layer}: ∂L/∂{wrong.name} {how}."
-        )
+        fault = f"The first fault is in {wrong.layer}: ∂L/∂{wrong.name} {how}."
+        return f"{table(rows, left=2)}\n{fault}"
 
 
 def check(
@@ -119,7 +114,7 @@ def check(
 
 
 def _gradients(passes: Passes) -> dict[str, Floats]:
-    """The parameters' come from the compiled code, and the others from the equations."""
+    """From the compiled code for the parameters, and from the equations for the rest."""
     if not passes.graph.parameters:
         return passes.gradients
     weights, architecture = passes.weights, passes.weights.architecture
@@ -168,7 +163,7 @@ def _compare(
 
 
 def _going_back(layers: list[TracedLayer], known: set[str]) -> Iterator[tuple[TracedLayer, Tensor]]:
-    """Each gradient, under the layer that completes it: the first one to read its tensor."""
+    """Each gradient, last to first, with the layer that completes it: its tensor's first reader."""
     handed_on = {t for layer in layers for t in (layer.input, layer.output, *layer.parameters)}
     completed_by: dict[Tensor, TracedLayer] = {}
     for layer in layers:
@@ -193,7 +188,7 @@ def _depending_on(tensor: Tensor, equations: list[Equation]) -> list[Equation]:
 def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tuple[float, float]:
     """The central difference and its uncertainty, at the step size where it varies least."""
     found = []
-    for step in STEPS:
+    for step in STEP_SIZES:
         h = step * scale
         up, down = loss(h), loss(-h)
         slope, rounding = (up - down) / (2 * h), 1e-15 * max(1, abs(up), abs(down)) / h

@@ -59,7 +59,7 @@ class Formula:
 
 
 class Summands(Sequence[Formula]):
-    """There can be millions, so each is made when it is asked for. ``values`` has all at once."""
+    """A sum's terms, each built on demand: there can be millions. ``values`` has their numbers."""
 
     def __init__(self, tape: Tape, parts: Sequence[tuple[Expr, Points]]) -> None:
         self._tape, self._parts = tape, parts
@@ -121,15 +121,15 @@ class Derivation:
 
     def to_loss(self) -> Chain:
         """This gradient and those after it, each time along the largest term, back to the loss."""
-        path = Chain([self])
-        while terms := path[-1].terms:
+        chain = Chain([self])
+        while terms := chain[-1].terms:
             largest = terms[int(np.abs(terms.values).argmax())]
             onward = (r for r in reads(largest.expr) if self.tape.is_backward(r.tensor.name))
             read = max(onward, key=is_gradient, default=None)
             if read is None:
                 break
-            path.append(Formula(read, self.tape).explain())
-        return path
+            chain.append(Formula(read, self.tape).explain())
+        return chain
 
     def text(self, shown: int = SHOWN, digits: int = DIGITS) -> str:
         """A long sum is cut to its ``shown`` largest terms and the total of the rest."""
@@ -184,7 +184,7 @@ class Chain(list[Derivation]):
     """Derivations that print one after another."""
 
     def latex(self) -> str:
-        return "\n".join(f"$${step.latex()}$$" for step in self)
+        return "\n".join(f"$${each.latex()}$$" for each in self)
 
     _repr_latex_ = latex
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..equations import Equation, Expr, Read, Tensor, equal, evaluate, where
+from ..equations import Equation, Expr, Read, equal, evaluate, where
 from ..equations.evaluator import Floats
 from ..equations.expressions import Apply, rewrite
 from ..equations.functions import COMPARISONS
@@ -56,10 +56,11 @@ def _fixed(node: Expr) -> Expr | None:
 
 
 def _before(expr: Expr) -> Expr:
+    """The formula, reading the values from before the step."""
+
     def rule(node: Expr) -> Expr | None:
         if not isinstance(node, Read):
             return None
-        tensor: Tensor = node.tensor
-        return Read(replace(tensor, name=_BEFORE + tensor.name), node.at)
+        return Read(replace(node.tensor, name=_BEFORE + node.tensor.name), node.at)
 
     return rewrite(expr, rule)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..caching import cached_property
 from ..equations import Equation, Shape, Tensor, backward, evaluate, gradient_of, needed_for
 from ..equations.evaluator import Floats
 from ..nn.checks import flag, positive
@@ -86,6 +86,7 @@ class Passes:
 
     @cached_property
     def lr(self) -> float:
+        """The learning rate: as given, or the largest that lowers the loss by at most a fifth."""
         if self._lr is not None:
             return float(self._lr)
         # A larger step fits these samples at once, and spoils the answers for all others.

@@ -148,7 +148,7 @@ def _plane(shape: tuple[int, ...], batched: bool, signals: bool) -> list[int | N
 
 
 def _has_signals(trace: Passes) -> bool:
-    """Whether two axes mean (length, channels), and not a small image."""
+    """Whether tensors with two axes are signals, (length, channels), and not small images."""
     graph = trace.graph
     shapes = [graph.input.shape, *(layer.output.shape for layer in trace.layers)]
     slides = any(len(parameter.shape) == 3 for parameter in graph.parameters)

@@ -46,7 +46,7 @@ function outputTable(trace) {
 
 function isSlow(trace) {
   const terms = [...trace.forward, ...trace.backward].flatMap((tensor) => tensor.equation.terms);
-  return total(terms.map(({ sizes }) => sizes.reduce((a, b) => a * b, 1))) >= SLOW;
+  return total(terms.map(({ sizes }) => product(sizes))) >= SLOW;
 }
 
 /** Whether the latest steps of a run that began at step `first` have got nowhere. */
@@ -116,7 +116,7 @@ function descentFigure(root, trace) {
 
   const row = ({ tensor, at }) => {
     const name = symbol(tensor, at);
-    const explain = () => point(root.dataset.explorer, (explorer) => explorer.select(tensor.update, at));
+    const explain = () => showIn(root.dataset.explorer, (explorer) => explorer.select(tensor.update, at));
     const cell = (shown) => (shown === tensor.update && !hasRate() ? "" : format(shown.get(at), shown === tensor.gradient ? 4 : 5));
     return el("tr", { "data-tensor": tensor.name, "data-at": at.join() },
       el("td", {}, root.dataset.explorer ? button(name, explain, { class: "factor value", "data-key": elementName(tensor, at) }) : name),

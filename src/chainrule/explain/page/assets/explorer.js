@@ -133,7 +133,7 @@ class Explorer {
       this.trace.sample = at[0];
       this.trace.announce();
     } else this.draw();
-    if (!this.timer) this.say(`${elementName(tensor, at)} = ${format(tensor.get(at))}`);
+    if (!this.timer) this.say(elementText(tensor, at));
   }
 
   /** To the other pass, at the same element if that has a gradient. */
@@ -203,8 +203,8 @@ class Explorer {
     return chosen && samePlace(chosen, at) ? "chosen" : marks.some((mark) => samePlace(mark.at, at)) ? "lit" : "";
   }
 
-  /** Works out what is lit. */
-  gather() {
+  /** The chosen element's terms, and the cells to highlight. */
+  findMarks() {
     const { tensor, at } = this.chosen;
     const walk = new Walk(tensor, this.trace.sample);
     this.terms = tensor.equation ? contributions(tensor, at) : [];
@@ -220,7 +220,7 @@ class Explorer {
   }
 
   draw() {
-    this.gather();
+    this.findMarks();
     if (!this.timer) this.playButton.textContent = "Play";
     const { stops, sources, worked } = this.parts;
     if (this.columns.length) this.drawNetwork();

@@ -1,7 +1,6 @@
 // The figures that sum a trace up: why it predicts as it does, where the gradient goes, and its equations.
 
 const MOST_BARS = 12;
-const handed = (trace, name) => trace.why[name] && new Tensor({ ...trace.why[name], perSample: true });
 const asTraced = (trace) => trace.changed && note("This is for the weights as they were traced, before the steps taken here.");
 
 /** Rows of {label, value, share, ink}. A share is from −1 to 1. */
@@ -65,15 +64,15 @@ function contributionBars(trace, shares, all) {
 
 /** Element `n` of this sample's input or output, by the user's name for it if there is one. */
 function nameAt(trace, tensor, n) {
-  const place = tensor.place(tensor.flat(tensor.origin(trace.sample)) + n);
+  const place = tensor.placeIn(trace.sample, n);
   const at = place.slice(+tensor.perSample);
   const name = trace.labelOf(tensor, at.at(-1));
   return name === undefined ? elementName(tensor, place) : name + (at.length > 1 ? ` at ${at.slice(0, -1).join(", ")}` : "");
 }
 
 function whyFigure(root, trace) {
-  const [outputs, chosen, score, baseline, saliency, gradCam, shares] =
-    ["outputs", "chosen", "score", "baseline", "saliency", "grad_cam", "contributions"].map((name) => handed(trace, name));
+  const tensors = Object.entries(trace.why).map(([name, data]) => [name, new Tensor({ ...data, perSample: true })]);
+  const { outputs, chosen, score, baseline, saliency, grad_cam: gradCam, contributions: shares } = Object.fromEntries(tensors);
   const { annotation, output } = trace;
   const quantities = trace.answers === "quantities";
   const inTargetsUnits = quantities && annotation && trace.scoreIsOutput;
@@ -110,10 +109,9 @@ function whyFigure(root, trace) {
 }
 
 function healthFigure(root, trace) {
-  const list = (units) => units.slice(0, 6).join(", ") + (units.length > 6 ? ", …" : "");
   const rows = trace.health.flatMap(({ layer, output, sizes, units, dead, saturated }) => {
     const flags = [["dead", dead], ["saturated", saturated]].filter(([, found]) => found.length);
-    const remark = flags.map(([word, found]) => `${found.length} of ${units} ${word}${trace.samples > 1 ? "" : " on this sample"}: ${list(found)}`).join("; ");
+    const remark = flags.map(([word, found]) => `${found.length} of ${units} ${word}${trace.samples > 1 ? "" : " on this sample"}: ${listed(found)}`).join("; ");
     return sizes.slice(0, 2).map(([name, size]) => {
       const own = name === output;
       const label = [own && el("small", {}, `${layer.replace(/\(.*/, "")} `), name];

@@ -1,7 +1,7 @@
-// What only the lessons use: fixed workings, links into a figure, tabs, a reset, and the exercise.
+// What only the lessons use: fixed worked sums, links into a figure, tabs, a reset, and the exercise.
 
 /** Acts on the explorer with this id, and brings it into view. */
-function point(id, action) {
+function showIn(id, action) {
   const root = document.getElementById(id);
   action(explorers.get(root));
   root.scrollIntoView({ block: root.offsetHeight < innerHeight ? "nearest" : "start" });
@@ -14,7 +14,7 @@ const elementsOf = (root, trace) =>
   });
 
 /** Several sums, each worked out on one line. */
-function workingsFigure(root, trace) {
+function sumsFigure(root, trace) {
   const line = ([tensor, at]) => {
     const terms = contributions(tensor, at).filter(({ inPadding }) => !inPadding);
     const joined = (asNumbers) => terms.map((entry, n) => {

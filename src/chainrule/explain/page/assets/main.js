@@ -11,7 +11,7 @@ const FIGURES = {
   why: whyFigure,
   health: healthFigure,
   sheet: sheetFigure,
-  workings: workingsFigure,
+  sums: sumsFigure,
   tabs: tabsFigure,
   reset: resetFigure,
   question: questionFigure,
@@ -23,7 +23,7 @@ for (const root of document.querySelectorAll("[data-figure]")) {
 
 for (const link of document.querySelectorAll("[data-show]")) {
   const { in: id, show } = link.dataset;
-  link.addEventListener("click", () => point(id, (explorer) => explorer.select(...explorer.find(show))));
+  link.addEventListener("click", () => showIn(id, (explorer) => explorer.select(...explorer.find(show))));
 }
 
 // Letter keys go to an explorer that is in view: the one that has the focus, or else the one that shows most.

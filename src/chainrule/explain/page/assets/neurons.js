@@ -23,7 +23,6 @@ const labelWidth = (name) => Math.ceil(ruler.measureText(name ?? "").width);
 function drawNeurons(view, layout, tensor, { first, shown, key, labels }) {
   const origin = tensor.origin(view.trace.sample);
   const placeOf = (k) => (tensor.plane.length ? origin.with(-1, first + k) : origin);
-  const describe = (k) => `${elementName(tensor, placeOf(k))} = ${format(tensor.get(placeOf(k)))}`;
   const names = range(shown).map((k) => neuronLabel(view.trace, tensor, first + k));
   const longest = Math.max(...names.map(labelWidth));
   const margin = longest && longest + 10;
@@ -36,16 +35,15 @@ function drawNeurons(view, layout, tensor, { first, shown, key, labels }) {
         "data-at": at.join(),
         onclick: () => view.choose(tensor, at),
       });
-      drawn.append(svg("title", {}, describe(k)));
+      drawn.append(svg("title", {}, elementText(tensor, at)));
       const side = labels === "left" ? -1 : 1;
-      const name = names[k];
-      return [drawn, name && svg("text", { class: `label ${labels}`, x: x + side * (layout.radius + 6), y }, name)];
+      return [drawn, names[k] && svg("text", { class: `label ${labels}`, x: x + side * (layout.radius + 6), y }, names[k])];
     }),
     cursor,
   );
   return steerable(node, view, {
     key, rows: shown, columns: 1,
-    show: (k) => (cursor.setAttribute("cy", neuronY(layout, shown, k)), describe(k)),
+    show: (k) => (cursor.setAttribute("cy", neuronY(layout, shown, k)), elementText(tensor, placeOf(k))),
     choose: (k) => view.choose(tensor, placeOf(k)),
   });
 }
@@ -61,7 +59,7 @@ function drawEdges(view, layout, weights, bias, from, to) {
     const start = { x1: 0, y1: neuronY(layout, from.shown, i) };
     return { tensor: weights, at: [to.first + o, from.first + i], ends: { ...start, ...ends } };
   };
-  const describe = ({ tensor, at }) => `${elementName(tensor, at)} = ${format(tensor.get(at))}`;
+  const describe = ({ tensor, at }) => elementText(tensor, at);
   const edges = range(to.shown).flatMap((o) => range(columns).map((i) => ({ ...edgeAt(o, i), o, i })));
   for (const edge of edges) edge.state = view.stateOf(edge.tensor, edge.at);
   const anyLit = edges.some((edge) => edge.state);

@@ -99,7 +99,7 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
   const cursor = overlay.appendChild(svg("rect", { class: "cursor", width: 1, height: 1 }));
 
   const placeOf = (row, column) => (plane.flat(row, column) < 0 ? null : tensor.place(plane.flat(row, column)));
-  const describe = (at) => (at ? `${elementName(tensor, at)} = ${format(tensor.get(at))}` : "padding");
+  const describe = (at) => (at ? elementText(tensor, at) : "padding");
   const under = ({ clientX, clientY }) => {
     const box = node.getBoundingClientRect();
     const row = clamp(Math.floor(((clientY - box.top) / box.height) * rows), 0, rows - 1);

@@ -12,7 +12,7 @@ function sourcesOf(tensor, terms) {
       const at = placeAt(leaf.at, entry.point);
       const source = leaf.tensor;
       if (source.equation?.kind === "argmax" && source.has(at)) {
-        if (!entry.inPadding) add(contributions(source, at), "max"); // show the contest, not its code
+        if (!entry.inPadding) add(contributions(source, at), "max"); // show the window's values, not the winner's index
         continue;
       }
       if (!sources.has(source)) sources.set(source, { marks: [], under: source.name === entry.term.under, turned: source.name === entry.term.turned, margins: marginsOf(leaf, entry.term) });

@@ -1,11 +1,18 @@
-// The trace that the page is handed. Its numbers are Python's until the reader changes something;
+// The trace in the page. Its numbers are Python's until the reader changes something;
 // then the same equations are run again here.
 
 const range = (count) => Array.from({ length: count }, (_, n) => n);
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const samePlace = (a, b) => a.every((n, axis) => n === b[axis]);
 const argmax = (values) => values.reduce((best, value, n) => (value > values[best] ? n : best), 0);
+const product = (values) => values.reduce((a, b) => a * b, 1);
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
+
+function furthestFromZero(values) {
+  let best = 0;
+  for (let n = 1; n < values.length; n++) if (Math.abs(values[n]) > Math.abs(values[best])) best = n;
+  return best;
+}
 
 function unpack({ bytes, base64 }) {
   const text = atob(base64);
@@ -16,34 +23,28 @@ function unpack({ bytes, base64 }) {
 
 class Tensor {
   #numbers = null;
-  #largest = null;
+  #strongest = null;
 
   constructor({ numbers, ...description }) {
     Object.assign(this, description);
-    this.handed = numbers;
-    this.strides = this.shape.map((_, axis) => this.shape.slice(axis + 1).reduce((a, b) => a * b, 1));
-    this.size = this.shape.reduce((a, b) => a * b, 1);
+    this.packed = numbers;
+    this.strides = this.shape.map((_, axis) => product(this.shape.slice(axis + 1)));
+    this.size = product(this.shape);
   }
 
   get numbers() {
-    return (this.#numbers ??= this.handed ? unpack(this.handed) : evaluate(this));
+    return (this.#numbers ??= this.packed ? unpack(this.packed) : evaluate(this));
   }
 
-  /** Null goes back to what was handed in. */
+  /** Null goes back to Python's numbers. */
   set numbers(numbers) {
     this.#numbers = numbers;
-    this.#largest = null;
+    this.#strongest = null;
   }
 
   /** The flat index of the element that is furthest from zero. */
   get strongest() {
-    if (this.#largest === null) {
-      const numbers = this.numbers;
-      let best = 0;
-      for (let n = 1; n < numbers.length; n++) if (Math.abs(numbers[n]) > Math.abs(numbers[best])) best = n;
-      this.#largest = best;
-    }
-    return this.#largest;
+    return (this.#strongest ??= furthestFromZero(this.numbers));
   }
 
   get scale() {
@@ -88,10 +89,13 @@ class Tensor {
     return this.numbers.subarray(start, start + count);
   }
 
+  /** The place of one sample's element `n`. */
+  placeIn(sample, n) {
+    return this.place(this.flat(this.origin(sample)) + n);
+  }
+
   strongestOf(sample) {
-    const numbers = this.of(sample);
-    const best = numbers.reduce((n, value, k) => (Math.abs(value) > Math.abs(numbers[n]) ? k : n), 0);
-    return this.place(this.flat(this.origin(sample)) + best);
+    return this.placeIn(sample, furthestFromZero(this.of(sample)));
   }
 }
 
@@ -175,7 +179,7 @@ class Trace {
 
   /** The loss that the next step would give. */
   preview() {
-    if (!this.changed && this.rate.get() === unpack(this.rate.handed)[0]) return Number(this.lossAfterStep);
+    if (!this.changed && this.rate.get() === unpack(this.rate.packed)[0]) return Number(this.lossAfterStep);
     const touched = [...this.updates.map((tensor) => tensor.base), ...this.forward];
     const kept = touched.map((tensor) => tensor.numbers);
     this.#applyUpdates();
@@ -208,6 +212,6 @@ class Trace {
   get winner() {
     const { output, sample, annotation } = this;
     const decided = !this.changed && output.size > 1 ? annotation?.chosen : null;
-    return output.place(output.flat(output.origin(sample)) + (decided ?? argmax(output.of(sample))));
+    return output.placeIn(sample, decided ?? argmax(output.of(sample)));
   }
 }

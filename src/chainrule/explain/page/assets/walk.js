@@ -13,8 +13,8 @@ class Walk {
     const { stacked, shape } = this.driver;
     const plane = this.driver.plane.filter((axis) => axis !== null);
     this.axes = [...stacked, ...plane];
-    this.length = this.axes.reduce((count, axis) => count * shape[axis], 1);
-    this.planeLength = plane.reduce((count, axis) => count * shape[axis], 1);
+    this.length = product(this.axes.map((axis) => shape[axis]));
+    this.planeLength = product(plane.map((axis) => shape[axis]));
   }
 
   frameOf(at) {

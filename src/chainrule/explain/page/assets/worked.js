@@ -67,7 +67,7 @@ function drawDerivation(tensor, at, all, options) {
       general(chain ? "that is" : "rule", rule),
       matrix !== rule && tensor.size > 1 && general("all at once", matrix),
     ),
-    el("div", { class: "working" },
+    el("div", { class: "derivation" },
       alone
         ? forms.map(([template, asNumbers], n) => template && (!asNumbers || alone.term.formula.args) &&
             line("= ", filledIn(template, alone, asNumbers, n > 0 && options.go), n === 1 && namesIn(options.trace, alone)))
