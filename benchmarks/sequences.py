@@ -36,11 +36,13 @@ def lstm_row(steps):
 
 
 def embedding_row(count):
-    """From the profile, so that the optimizer's pass over the whole table is left out."""
     net = cr.Network([cr.Embedding(count, 64), cr.GlobalAvgPool(), cr.Dense(1)], 50)
     x, y = rng.integers(count, size=(3200, 50)), rng.normal(size=3200)
-    _, step = seconds(net, x, y, 32, cr.SGD())
-    return [f"{count:,}", f"{1e3 * step:.2f}"]
+    _, step = seconds(net, x, y, 32, cr.Adam())
+    entries = net.profile(x, y, threads=1).entries
+    updates = sum(entry.seconds for entry in entries if "new E1" in entry.name)
+    share = updates / sum(entry.seconds for entry in entries)
+    return [f"{count:,}", f"{1e3 * step * (1 - share):.2f}", f"{1e3 * step * share:.2f}"]
 
 
 def gradient_error(kind, sequence):
@@ -74,7 +76,8 @@ if __name__ == "__main__":
     cr.Network([cr.Dense(1)], 1).fit([[0]], [0])  # loads LLVM
     header = ["LSTM(64), batch 32: steps", "compile, s", "a step, ms", "GFLOP/s"]
     print_table(header, map(lstm_row, (10, 100, 1000)))
-    print_table(["Embedding of width 64: rows", "a step, ms"], map(embedding_row, (500, 50_000)))
+    header = ["1,600 lookups of width 64: rows", "a step without the optimizer, ms", "Adam, ms"]
+    print_table(header, map(embedding_row, (500, 50_000, 500_000)))
     errors = {
         f"{kind.__name__}(sequence={sequence})": gradient_error(kind, sequence)
         for kind in (cr.RNN, cr.LSTM, cr.GRU)

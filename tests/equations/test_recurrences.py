@@ -134,6 +134,7 @@ MISTAKES = {
     "the state H0 has no formula": lambda x, H, scope: None,
     "with the 4 steps on axis 0": lambda x, H, scope: scope.define("Y", 3, lambda j: H[0, j]),
     "inside another": lambda x, H, scope: scope.apply([cr.RNN(2)], x),
+    "a derivative cannot be taken inside": lambda x, H, scope: scope.derivative(H, x),
     "a backward cannot be stated inside": lambda x, H, scope: scope.apply([cr.Softmax()], x),
 }
 

@@ -69,6 +69,12 @@ def each_rank_with_its_own_seed(comm):
     return fit(dense_net(rank_of(comm)), comm, validation=0.2, early_stopping=1)
 
 
+def padded_words(comm):
+    layers = [cr.Embedding(200, 2, padding=0), cr.RNN(3), cr.Softmax()]
+    words = (60 * X).clip(0, 199).astype(int)
+    return fit(cr.Network(layers, 5, dtype="float64"), comm, words)
+
+
 def batch_norm_dropout_and_every_option(comm):
     layers = [cr.Conv2D(3, 3, bias=False), cr.BatchNorm(), cr.ReLU(), cr.MaxPool2D(2), cr.Flatten()]
     layers += [cr.Dropout(0.3), cr.Dense(3), cr.Softmax()]

@@ -133,8 +133,8 @@ class Sheet:
         """
         if self.open:
             raise ValueError("one recurrence cannot be inside another")
-        first = len(self.equations)
-        self.open = OpenRecurrence(Recurrence(f"loop{first}", *as_shape(steps), bool(reverse)))
+        first, (steps,) = len(self.equations), as_shape(steps)
+        self.open = OpenRecurrence(Recurrence(f"loop{first}", steps, bool(reverse)))
         try:
             yield
             self.equations[first:] = self.open.close(self.equations[first:])

@@ -309,6 +309,8 @@ class Scope(Sheet):
         """
         if self._in_backward or not (of.batched and by.batched):
             raise ValueError("a derivative is of one sample's tensor by another, in a forward")
+        if self.open:
+            raise ValueError("a derivative cannot be taken inside a recurrence; take it afterwards")
         name = of.name + "′" * (of.name == LOSS)  # each call has gradients of its own
         while gradient_of(of, name).name in self.names:
             name += "′"
