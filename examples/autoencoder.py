@@ -30,9 +30,7 @@ decoder = [
 net = cr.Network(encoder + decoder, input_shape=(28, 28, 1), loss="mse")
 net.fit(x, x, epochs=5, optimizer=cr.Adam(cr.OneCycle(1e-2)))
 
-# Layers hold no weights, so the first half makes a network of its own, with the same names.
-coder = cr.Network(encoder, input_shape=(28, 28, 1))
-coder.parameters.update({name: net.parameters[name] for name in coder.parameters})
+coder = net.part(outputs="Z3")  # up to Dense(16), whose output has this name in net.summary()
 print("the first image's code:", np.round(coder.predict(x_test[:1])[0], 1))
 
 unexplained = net.evaluate(x_test, x_test)["loss"] / x_test.var(axis=0).mean()

@@ -21,6 +21,7 @@ from ..nn.graph import Objective
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
+from ..nn.schedules import Schedule
 from ..nn.summary import Text, equation_sheet, summary
 from ..nn.symbols import Symbol, as_symbols, connect
 from ..runtime.inference import Inference
@@ -34,6 +35,7 @@ from ..training.fit import fit, start
 from ..training.history import History
 from ..training.loaders import Batches
 from ..training.loop import Callback
+from ..training.stepper import Stepper
 from ..training.stopping import EarlyStopping
 from . import options
 from .profile import Profile, profile
@@ -245,6 +247,46 @@ class Network:
                 progress,
                 ranks,
             )
+
+    def trainer(
+        self,
+        optimizer: Optimizer | None = None,
+        *,
+        through: Network | None = None,
+        loss: Losses = None,
+        steps: int | None = None,
+        label_smoothing: float = 0.0,
+        clip_norm: float | None = None,
+        frozen: str | Iterable[str] = (),
+        threads: int | None = None,
+    ) -> Stepper:
+        """For a loop of one's own: ``loss = trainer.step(x, y)``. Other options are as in ``fit``.
+
+        Args:
+            through: a network that takes this one's output, as a GAN's discriminator does. The
+                targets and the loss are then that network's, whose weights do not change.
+            loss: one to train with in place of the network's own.
+            steps: how many a schedule spans. It counts each as an epoch.
+        """
+        if not isinstance(through, Network | None):
+            raise TypeError(f"through must be a Network, not {through!r}")
+        config = TrainConfig(
+            optimizer=Adam() if optimizer is None else optimizer,
+            epochs=1 if steps is None else whole("steps", steps),
+            threads=check_threads(threads),
+            clip_norm=clip_norm,
+            label_smoothing=label_smoothing,
+            frozen=options.frozen_names(self.architecture, frozen),
+        )
+        if steps is None and isinstance(config.optimizer.lr, Schedule):
+            raise ValueError("a schedule must know how many steps it spans: pass steps=")
+        architecture, other = self.architecture, through.weights if through else None
+        if other:
+            architecture = parts.in_a_row(architecture, other.architecture)
+        if loss is not None:
+            architecture = architecture.replace(loss=loss)
+        options.check_config(architecture, config)
+        return Stepper(self.weights, config, architecture, other, self._training)
 
     def predict(self, x: Data, *, threads: int | None = None) -> Any:
         """The output as an array, one row a sample; or a list of them, if there are several."""

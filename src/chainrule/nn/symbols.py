@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import count
 from numbers import Real
+from operator import attrgetter
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..equations import Shape
+from ..equations import Shape, Tensor
 from .architecture import Architecture, Losses, sample_shape
 from .layer import Layer, Node, Scope, describe
 from .layers import Add, Concat, Multiply, Rescale, Subtract
 from .wiring import Wiring, input_tensors
 
-_serial = count()
+_serial, _by_serial = count(), attrgetter("serial")
 
 
 class Symbol(Node):
@@ -28,14 +29,17 @@ class Symbol(Node):
     ) -> None:
         self.shape, self.layer, self.inputs = shape, layer, tuple(inputs)
         self.serial = next(_serial)  # layers are numbered in the order in which they were called
+        sources = {source for symbol in inputs for source in symbol.sources}
+        self.sources: list[Symbol] = sorted(sources, key=_by_serial) or [self]  # its Inputs
 
     @classmethod
     def after(cls, layer: Layer, inputs: Sequence[Symbol]) -> Symbol:
         """The layer writes its equations once now, so that a wrong shape is reported here."""
-        tensors = input_tensors([symbol.shape for symbol in inputs])
-        scope = Scope(tensors, training=False, numbered=False)
-        y = scope.apply([layer], tensors if len(tensors) > 1 else tensors[0])
-        return Symbol(y.shape, layer, inputs)
+        output = Symbol((), layer, inputs)
+        scope = Scope(input_tensors([s.shape for s in output.sources]), False, numbered=False)
+        x = tuple(Tensor(scope.new_name("x"), symbol.shape, batched=True) for symbol in inputs)
+        output.shape = scope.apply([layer], x if len(x) > 1 else x[0]).shape
+        return output
 
     def __add__(self, other: Any) -> Symbol:
         return Rescale(1, float(other))(self) if isinstance(other, Real) else Add()([self, other])
@@ -82,7 +86,7 @@ def connect(
     """The layers that lead from ``inputs`` to ``outputs``, and the symbol of each value."""
     if len(set(inputs)) < len(inputs):
         raise ValueError("an input is listed twice")
-    made = sorted(between(inputs, outputs), key=lambda symbol: symbol.serial)
+    made = sorted(between(inputs, outputs), key=_by_serial)
     if missing := [symbol for symbol in made if not symbol.layer]:
         raise ValueError(f"the outputs need {missing[0]}, which is not among the inputs")
     number = {symbol: n for n, symbol in enumerate([*inputs, *made])}

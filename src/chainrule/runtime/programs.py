@@ -78,8 +78,13 @@ def gradients(graph: Graph, feed: Feed, by: tuple[Tensor, ...], losses: bool = T
 
 
 @lru_cache(CACHED)
-def training(graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool) -> Program:
-    """One step. Its stores are the weights, the optimizer's memory and the graph's constants."""
+def training(
+    graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool, borrowed: tuple[Tensor, ...] = ()
+) -> Program:
+    """One step. Its stores are the weights, the optimizer's memory and the graph's constants.
+
+    Any weights that are ``borrowed`` from another network lie in a fourth store.
+    """
     equations = _both_passes(graph, feed.batch, graph.learned)
     scale = _clipping(graph.learned, equations) if rule.clips else 1
     updates = dict(graph.updates)
@@ -88,12 +93,13 @@ def training(graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool) -> Pro
         equations += update.equations
         updates |= update.new_values
     memory = tuple(tensor for tensor in updates if tensor not in graph.initial)
-    records = tuple(graph.metrics.values())
+    records, others = tuple(graph.metrics.values()), set(borrowed)
+    own = tuple(tensor for tensor in graph.stored if tensor not in others)
     return Program(
         tuple(needed_for([*records, *updates.values()], equations)),
         feed.dtype,
         feed.sources,
-        (graph.stored, memory, tuple(graph.constants)),
+        (own, memory, tuple(graph.constants), *([borrowed] if borrowed else [])),
         tuple(updates.items()),
         records,
         exchanged=exchanged,

@@ -51,3 +51,19 @@ class Store:
         """A view of each tensor in an array that is laid out like ``flat``."""
         places = self._starts.items()
         return {t.name: flat[start : start + t.size].reshape(t.shape) for t, start in places}
+
+
+class Alias(Store):
+    """Another store's memory, under other names. ``tensors`` have the shapes of that store's."""
+
+    def __init__(self, store: Store, tensors: Sequence[Tensor]) -> None:
+        self.tensors, self.dtype, self._store = tuple(tensors), store.dtype, store
+        self._starts, self.address, self.flat = offsets(tensors)[0], store.address, store.flat
+        self.arrays = self.split(self.flat)
+
+    @property
+    def version(self) -> object:  # type: ignore[override]
+        return self._store.version
+
+    def edit(self) -> Array:
+        return self._store.edit()

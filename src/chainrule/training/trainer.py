@@ -21,6 +21,7 @@ from ..runtime.inference import Inference, Totals, totals
 from ..runtime.pacing import MAX_STEPS, Pace
 from ..runtime.programs import MAX_NORM, Feed, UpdateRule
 from ..runtime.samples import Samples
+from ..runtime.sources import is_strided
 from ..runtime.store import Store
 from ..runtime.weights import Weights, run_seed
 from ..runtime.workspace import RunResult, Workspace
@@ -51,6 +52,7 @@ class Trainer:
         architecture: one that stores the same tensors as that of the weights, to run in its place.
         timed: add the counters that a profile reads.
         snapshots: False where steps cannot be replayed.
+        borrowed: more tensors that ``architecture`` stores, which belong to another network.
     """
 
     share = 0, 1  # of each batch: (this process, all processes)
@@ -64,10 +66,13 @@ class Trainer:
         architecture: Architecture | None = None,
         timed: bool = False,
         snapshots: bool = True,
+        borrowed: Store | None = None,
     ) -> None:
         self.weights, self.config, self.state = weights, config, state or TrainState.of(weights)
         self.architecture = architecture or weights.architecture
         self.timed, self.snapshots = timed, snapshots
+        self._borrowed = [borrowed] if borrowed and borrowed.tensors else []
+        self._form: object = None  # of the samples that were last loaded
         self.seed = run_seed(self.state.seed, self.state.steps_before)
         self.inference = Inference(self.architecture, weights)
         self.is_compiled = False
@@ -90,25 +95,17 @@ class Trainer:
         ``first_step`` is that of the first pass, if it began earlier.
         """
         self._drop_snapshot()
-        config = self.config
-        objective = replace(
-            samples.objective,
-            class_weights=config.class_weights is not None,
-            label_smoothing=config.label_smoothing,
-        )
-        self.graph = self.architecture.graph(objective, True, config.frozen)
-        sources = samples.sources(self.graph, augmented=config.augment is not None)
-        self._arrays = samples.arrays()
+        objective, self._arrays = samples.objective, samples.arrays()
         self._samples, self._batch = len(samples), min(int(batch_size), len(samples))
         capacity = max(capacity, -(-self._batch // self.share[1]))
         if self.is_compiled:  # code for a larger batch serves for a smaller one
             capacity = max(capacity, self.workspace.executable.batch)
-        feed = Feed(sources, self.architecture.dtype, capacity)
-        program = programs.training(self.graph, feed, self._rule, self.share[1] > 1)
-        if not self.is_compiled or self.workspace.program is not program:
-            self._compile(program, capacity)
+        form = objective, capacity, [(array.dtype, is_strided(array)) for array in self._arrays]
+        if form != self._form:  # quick to compare, which a program is not
+            self._choose_program(samples, capacity)
+            self._form = form
         self._settings = objective.cost.settings() if objective.cost else {}
-        self._settings[MAX_NORM] = config.clip_norm or 0.0
+        self._settings[MAX_NORM] = self.config.clip_norm or 0.0
         self._clock = clock
         self.reorder(samples.rows, first_step)
 
@@ -149,7 +146,7 @@ class Trainer:
     def rewind(self, step: int) -> None:
         """Go back to a step of the latest ``advance``."""
         assert self._snapshot_step is not None
-        for values, store in zip(self._snapshot, self.workspace.stores, strict=True):
+        for values, store in zip(self._snapshot, self._stores, strict=True):
             store.edit()[...] = values
         self._count_steps(self._snapshot_step - self.state.step)
         while self.state.step < step:
@@ -166,14 +163,31 @@ class Trainer:
         if self.is_compiled:
             self.workspace.release()
 
+    def _choose_program(self, samples: Samples, capacity: int) -> None:
+        config = self.config
+        objective = replace(
+            samples.objective,
+            class_weights=config.class_weights is not None,
+            label_smoothing=config.label_smoothing,
+        )
+        graph = self.architecture.graph(objective, True, config.frozen)
+        sources = samples.sources(graph, augmented=config.augment is not None)
+        feed = Feed(sources, self.architecture.dtype, capacity)
+        borrowed = (store.tensors for store in self._borrowed)
+        program = programs.training(graph, feed, self._rule, self.share[1] > 1, *borrowed)
+        if not self.is_compiled or self.workspace.program is not program:
+            self._compile(program, capacity)
+        self.graph = graph
+
     def _compile(self, program: Program, capacity: int) -> None:
         config = self.config
         executable = compile_program(program, capacity, check_threads(config.threads), self.timed)
-        memory, self.constants = (Store(tensors, program.dtype) for tensors in program.stores[1:])
+        memory, self.constants = (Store(tensors, program.dtype) for tensors in program.stores[1:3])
         memory.update(self.state.memory)
         if config.class_weights is not None:
-            self.constants.update({self.graph.constants[0].name: config.class_weights})
-        self.workspace = Workspace(executable, [self.weights, memory, self.constants])
+            self.constants.update({self.constants.tensors[0].name: config.class_weights})
+        self._stores = [self.weights, memory, self.constants]  # what a snapshot holds
+        self.workspace = Workspace(executable, [*self._stores, *self._borrowed])
         if config.augment:
             self.workspace.augment(config.augment.flip, int(config.augment.shift))
         self._pace, self._step_cycles = Pace(self.workspace), executable.plan.cycles
@@ -217,7 +231,7 @@ class Trainer:
                 return
         self._drop_snapshot()
         if self.snapshots:
-            stores = self.workspace.stores
+            stores = self._stores
             self._snapshot = self._snapshot or [np.empty_like(store.flat) for store in stores]
             for values, store in zip(self._snapshot, stores, strict=True):
                 values[...] = store.flat
