@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="mpich has no Wi
 LIKE_ONE_PROCESS = [
     "each_rank_with_its_own_seed",
     "batch_norm_dropout_and_every_option",
+    "a_graph",
     "padded_words",
     "random_networks",
     "two_threads_each",

@@ -69,6 +69,13 @@ def each_rank_with_its_own_seed(comm):
     return fit(dense_net(rank_of(comm)), comm, validation=0.2, early_stopping=1)
 
 
+def a_graph(comm):
+    a, b, tied = cr.Input(5), cr.Input(5), cr.Shared(cr.Dense(3))
+    outputs = [cr.Softmax()(tied(a) * tied(b)), cr.Dense(1)(a + b)]
+    net = cr.Network.from_graph([a, b], outputs, dtype="float64")
+    return fit(net, comm, [X, X[::-1]], [Y, X[:, 0]], validation=0.2)
+
+
 def padded_words(comm):
     layers = [cr.Embedding(200, 2, padding=0), cr.RNN(3), cr.Softmax()]
     words = (60 * X).clip(0, 199).astype(int)
