@@ -7,6 +7,7 @@ from support.programs import compiled_results
 
 import chainrule as cr
 from chainrule.equations import Sheet, Tensor, backward, equation_text, evaluate
+from chainrule.sklearn import NetworkRegressor
 
 
 class Formula(cr.Layer):
@@ -122,3 +123,9 @@ def test_native_code_stays_in_bounds_even_without_the_checks(dtype):
     wild = [[-1e30, -1, np.nan, 3, 1e30, np.inf]]
     read, counted = compiled_results(sheet.equations, [Z, C], x, wild, dtype, {E: [5, 6, 7]})
     assert (read.tolist(), counted.tolist()) == ([[5, 5, 5, 7, 7, 7]], [[3, 0, 3]])
+
+
+def test_an_estimator_checks_its_indices_too():
+    model = NetworkRegressor(layers=[cr.Embedding(6, 2), cr.GlobalAvgPool()])
+    with pytest.raises(ValueError, match="sample 1 has an index that is not a whole number"):
+        model.fit([[1, 2], [3, 6]], [0, 1])

@@ -100,7 +100,7 @@ CASES = {
     "strided": ([Formula(strided)], 4, 3, 1),
     "one step": ([cr.GRU(3, sequence=True)], 1, 4, 1),
     "threads share each step": ([cr.RNN(200)], 3, 8, 3),
-    "stacked": ([cr.RNN(4, sequence=True), cr.BatchNorm(), cr.LSTM(2)], 4, 40, 2),
+    "stacked": ([cr.RNN(4, sequence=True), cr.BatchNorm(), cr.RNN(2)], 4, 40, 2),
 }
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..compiler.abi import round_up
 from ..nn.architecture import Architecture
 from ..nn.layers import Dense
+from ..runtime.lookups import check_indices
 from ..runtime.samples import Samples, as_inputs, check_finite
 
 # A sparse matrix is made dense if that is both quicker and small.
@@ -31,7 +32,9 @@ def readable(x: Any, architecture: Architecture) -> Any:
                 "must be Dense. Or pass X.toarray() in pieces to partial_fit."
             )
         x = x.toarray(order="C")
-    return as_inputs(architecture, x.reshape(len(x), *shape) if x.ndim == 2 else x)
+    x = as_inputs(architecture, x.reshape(len(x), *shape) if x.ndim == 2 else x)
+    check_indices(architecture.forward, [x], architecture.dtype)
+    return x
 
 
 def check_range(dtype: str, **arrays: Any) -> None:

@@ -74,19 +74,19 @@ def make_plan(
     statements += [copy(old, new) for old, new in program.updates]
     # Other processes add to rows that this one does not know of.
     clearing = [] if program.exchanged else list(clear_after_use(statements, outputs, batch))
-    statements += clearing
+    statements, kept_clear = statements + clearing, {statement.target for statement in clearing}
 
     strategy = choose_strategy(statements, batch, threads, cores, target, program.itemsize)
     order = assign_phases(statements, program, strategy)
     large = WORTH_RECOMPUTING * target.l2_bytes // (program.itemsize * batch)
-    recompute(order.phases, external, large)
+    recompute(order.phases, external | kept_clear, large)
     runs = [
         [] if phase.style is Style.EXCHANGE else list(map(fuse, in_runs(phase.statements)))
         for phase in order.phases
     ]
 
     statements = [statement for phase in order.phases for statement in phase.statements]
-    layout = Layout(statements, strategy, order.partials, external, {s.target for s in clearing})
+    layout = Layout(statements, strategy, order.partials, external, kept_clear)
     kernels = [kernel for phase in runs for run in phase for kernel in run]
     stored = external | {read.tensor for kernel in kernels for read in kernel.inputs()}
     planner = NestPlanner(layout, stored, order.invariant, target, program.itemsize)
