@@ -11,9 +11,9 @@ import pytest
 from support.own_files import prepared
 
 import chainrule as cr
-from chainrule.auto.defaults.hyperparameters import make_plan
+from chainrule.auto.defaults.hyperparameters import choose_hyperparameters
 from chainrule.auto.defaults.networks import build
-from chainrule.auto.options import Choices
+from chainrule.auto.options import TrainOptions
 from chainrule.data import DataError, fashion_sample, read, read_parts
 
 pytestmark = pytest.mark.platform
@@ -25,7 +25,9 @@ def noise(*shape, dtype="f4"):
 
 def planned(x, y, **options):
     data = prepared((x, y), **options)
-    return make_plan(Choices(**options), data, *build(options.get("layers"), data, 0))
+    return choose_hyperparameters(
+        TrainOptions(**options), data, *build(options.get("layers"), data, 0)
+    )
 
 
 @pytest.mark.parametrize(
@@ -198,6 +200,6 @@ def test_a_few_samples_with_a_nan_are_passed_over_and_keep_their_place():
     model = cr.train((x, y), layers="linear", epochs=1, weight_decay=0, verbose=False)
     assert np.flatnonzero(np.isnan(model.predict(x))).tolist() == [4, 9]
     x[:10] = np.nan
-    with pytest.raises(DataError, match="--skip-bad"):
+    with pytest.raises(DataError, match="skip_bad=True"):
         model.predict(x)
     assert np.isnan(model.predict(x, skip_bad=True)).sum() == 10

@@ -10,7 +10,8 @@ from support.own_files import HEADER, orchard, prepared, write_csv
 
 import chainrule as cr
 from chainrule import io
-from chainrule.auto.importance import by_shuffling
+from chainrule.auto.findings import evaluate
+from chainrule.auto.importance import permutation_importance
 from chainrule.auto.scores import accuracy_interval
 from chainrule.data import DataError
 
@@ -106,7 +107,7 @@ def test_noise_gets_more_weight_decay_than_signal(made):
 
 def test_the_model_relies_on_the_columns_that_matter(made, yields):
     test = prepared(made / "orchard.csv", "yield", ignore="kind").test
-    assert list(by_shuffling(yields, yields.outcome(test)))[:2] == ["height", "city"]
+    assert list(permutation_importance(yields, evaluate(yields, test)))[:2] == ["height", "city"]
 
 
 def test_arrays_with_several_targets():

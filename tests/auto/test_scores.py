@@ -11,7 +11,8 @@ from sklearn import metrics
 from support.own_files import HEADER, orchard, write_csv
 
 import chainrule as cr
-from chainrule.auto.scores import Outcome, verdict
+from chainrule.auto.scores import Evaluation
+from chainrule.auto.verdict import verdict
 from chainrule.data.encoding.targets import Classes, Quantities
 from chainrule.onnx import read_metadata
 
@@ -19,7 +20,7 @@ QUICK = {"layers": "linear", "epochs": 20, "weight_decay": 0.01, "verbose": Fals
 
 
 def outcome(target, truth, answers):
-    return Outcome(target, answers, np.arange(len(truth)), truth, answers)
+    return Evaluation(target, answers, np.arange(len(truth)), truth, answers)
 
 
 def text_of(page):

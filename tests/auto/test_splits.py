@@ -91,3 +91,20 @@ def test_a_column_that_restates_the_target_is_a_likely_leak():
     assert prepared(frame.assign(grown=np.exp(frame.b), near=frame.b + frame.c / 3), "b").leaks == (
         "grown",
     )
+
+
+def test_groups_of_a_test_table_that_occur_in_training_are_not_scored():
+    frame, said = coins(100).assign(site=[f"site {n // 10}" for n in range(100)]), []
+    test = frame[55:].assign(site=frame.site[55:].str.upper())
+    data = prepared(frame[:55], "y", said, test=test, group="site")
+    assert data.test.rows.tolist() == list(range(5, 45))
+    assert any("5 of 45 samples share their 'site' with training" in line for line in said)
+
+
+def test_rare_values_are_noted_once_though_duplicates_change_the_split():
+    frame, said = (
+        coins(200).assign(kind=[f"k{n % 3 if n > 59 else n // 5}" for n in range(200)]),
+        [],
+    )
+    prepared(pd.concat([frame, frame[100:]]), "y", said)
+    assert sum("duplicate" in line for line in said) == sum("rare" in line for line in said) == 1

@@ -93,3 +93,13 @@ def test_no_path_is_in_a_model_or_a_report(command, made, name):
     command("evaluate", model, data, "--report", "r.html")
     for path in (model, "m.onnx", "r.html"):
         assert made.parent.name.encode() not in Path(path).read_bytes()
+
+
+def test_each_interface_names_its_own_options(command, made, capsys):
+    table = made / "orchard.csv"
+    assert "with --target:" in command.refused("train", table)
+    with pytest.raises(ValueError, match="with target=:"):
+        cr.train(table)
+    cr.train(table, "yield", layers="linear", epochs=4, weight_decay=0)
+    said = capsys.readouterr().err
+    assert "epochs=4 batch_size=32" in said and " --" not in said

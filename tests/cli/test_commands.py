@@ -13,8 +13,8 @@ import pytest
 from support.own_files import HEADER, orchard, write_csv
 
 import chainrule as cr
-from chainrule.auto.predictions import cell
 from chainrule.cli.paths import new_name
+from chainrule.cli.predict import cell
 
 pytestmark = pytest.mark.platform
 
@@ -198,8 +198,8 @@ def started(*words):
 STOPPED_RUN = """
 import signal, sys
 from chainrule.cli import main
-from chainrule.auto import training
-training._log = lambda *_: lambda epoch, _: epoch == 3 and signal.raise_signal({})
+from chainrule.auto.run import Run
+Run.epoch_log = lambda *_: lambda epoch, _: epoch == 3 and signal.raise_signal({})
 sys.exit(main())
 """
 

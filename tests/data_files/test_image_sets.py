@@ -201,14 +201,14 @@ def test_many_broken_images_are_an_error_that_names_the_option(command):
     assert "passed over 5 images" in command.err
 
 
-def test_worker_processes_keep_rows_in_place_past_a_broken_image(monkeypatch):
-    write_stripes(Path("s"), 5)
-    spoil("s/across/2.jpg")
-    in_threads, found = read("s").pixels((9, 9, 3), 1023), read("s")
-    monkeypatch.setattr(images, "WORTH_PROCESSES", 1)
-    monkeypatch.setattr(images, "allowed_cores", lambda: 2)
-    np.testing.assert_array_equal(found.pixels((9, 9, 3), 1023), in_threads)
-    assert found.bad == {2}
+def test_threads_keep_rows_in_place_past_a_broken_image(monkeypatch):
+    write_stripes(Path("s"), 20)
+    spoil("s/across/10.jpg")
+    monkeypatch.setattr(images, "allowed_cores", lambda: 3)
+    pixels = (found := read("s")).pixels((9, 9, 3), 1023)
+    assert found.bad == {2} and not pixels[2].any()
+    for row in (1, 3, 16, 39):
+        np.testing.assert_array_equal(pixels[row], read(found.path(row)).pixels((9, 9, 3), 1023)[0])
 
 
 @pytest.mark.posix

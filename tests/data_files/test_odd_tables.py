@@ -51,7 +51,7 @@ def test_a_first_row_of_words_is_data_if_they_recur_and_the_option_overrules():
 
 
 def test_repeated_names_are_the_cause_that_is_given():
-    with pytest.raises(DataError, match=r"more than one column is called 'x'.*--header"):
+    with pytest.raises(DataError, match=r"more than one column is called 'x'.*header="):
         table(["x,x,y", *LINES])
     assert table(["x,x,y", *LINES], header="yes").names == ["x_1", "x_2", "y"]
 
@@ -87,7 +87,7 @@ def test_a_stray_word_among_numbered_classes_is_no_class():
 @pytest.mark.parametrize("bad", ["<0.5,4,no", "1,5,4,no"])
 def test_many_bad_cells_or_rows_are_an_error_that_names_the_option(bad):
     lines = ["x,k,y", *LINES, *[bad] * 15]
-    with pytest.raises(DataError, match=r"row 101.*row 115.*--skip-bad"):
+    with pytest.raises(DataError, match=r"row 101.*row 115.*skip_bad="):
         prepared(table(lines), "y")
     np.testing.assert_array_equal(table(lines, skip_bad=True).numbers("x"), [*X, *[np.nan] * 15])
 

@@ -91,14 +91,14 @@ def test_random_numbers_are_read_back_exactly(seed):
 
 @pytest.mark.parametrize("text", ['a,b\n"1,234",x\n950,y\n', "a;b\n1.234;x\n950;y\n"])
 def test_an_ambiguous_number_asks_for_the_mark(text):
-    with pytest.raises(DataError, match=r"row 1 of column 'a' is '1.234'.*--decimal"):
+    with pytest.raises(DataError, match=r"row 1 of column 'a' is '1.234'.*decimal="):
         table(text).numbers("a")
     assert {table(text, decimal=mark).numbers("a")[0] for mark in ".,"} == {1.234, 1234}
 
 
 def test_an_ambiguous_date_asks_for_the_order():
     text = "a,b\n01/02/1970,x\n01/01/1970,y\n"
-    with pytest.raises(DataError, match=r"row 1 .*'01/02/1970'.*--dates"):
+    with pytest.raises(DataError, match=r"row 1 .*'01/02/1970'.*dates="):
         table(text).dates("a")
     assert table(text, dates="day-first").dates("a")[0][0] == 31 * 86_400
     assert table(text, dates="month-first").dates("a")[0][0] == 86_400
@@ -109,7 +109,7 @@ def test_a_named_encoding_and_sheet_are_used():
     with pd.ExcelWriter("t.xlsx") as book:
         frame().to_excel(book, sheet_name="old")
         frame()[:7].to_excel(book, sheet_name="new")
-    with pytest.raises(DataError, match=r"'old', 'new'.*--sheet"):
+    with pytest.raises(DataError, match=r"'old', 'new'.*sheet="):
         read("t.xlsx")
     assert len(read("t.xlsx", Reading(sheet="new"))) == 7
 

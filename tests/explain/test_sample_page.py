@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from msgspec import structs
 from PIL import Image
 from support.pages import as_shown, number
 
@@ -108,7 +109,7 @@ def test_the_heading_and_the_reasons_follow_a_decision_threshold(visit, folder):
     model = cr.load(folder / "kind.safetensors")
     shares = model.predict_proba(folder / "kind.csv")[:, 0]
     sample = int(shares.argmin())
-    model.target = replace(model.target, threshold=float(shares[sample]) / 2)
+    model.target = structs.replace(model.target, threshold=float(shares[sample]) / 2)
     model.save(folder / "wary.safetensors")
     html, predicted = explained(folder, "wary", "kind.csv", sample)
     page = visit(html)

@@ -7,7 +7,7 @@ import json
 import numpy as np
 from PIL import Image
 
-from chainrule.auto.options import Choices
+from chainrule.auto.options import TrainOptions
 from chainrule.auto.splits.preparing import prepare
 from chainrule.cli import main
 
@@ -52,7 +52,7 @@ def write_stripes(root, each=12, seed=0):
 
 def prepared(data, target=None, said=None, **options):
     say = (lambda _: None) if said is None else said.append
-    return prepare(data, Choices(target=target, **options), say)
+    return prepare(data, TrainOptions(target=target, **options), say)
 
 
 class Command:

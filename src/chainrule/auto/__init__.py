@@ -1,4 +1,4 @@
-"""A network with its data's encoding: trained on files, predicting labels, reporting on itself."""
+"""From a user's files to a model: the splits, the defaults, the scores and the report."""
 
 from .model import Model, load
 from .training import train

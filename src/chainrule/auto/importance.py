@@ -1,4 +1,4 @@
-"""What a model relies on, found by spoiling one part of its input at a time."""
+"""Feature importance, found by spoiling one part of the input at a time."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ import numpy as np
 from ..arrays import Array
 from ..data.encoding.table_inputs import TableInputs
 from ..data.encoding.targets import Classes
-from .model import Model
-from .scores import Outcome
+from .findings import Predictor
+from .scores import Evaluation
 
 MOST_PARTS = 256
 WORK = 2e10  # parameters × samples, over all of the parts
 GRID = 8
 
 
-def parts_of(model: Model) -> dict[str, slice]:
+def parts_of(model: Predictor) -> dict[str, slice]:
     """Along the first axis of a sample: a table's columns, or else runs of neighbouring inputs."""
     if isinstance(model.inputs, TableInputs):
         return model.inputs.blocks()
@@ -29,7 +29,7 @@ def parts_of(model: Model) -> dict[str, slice]:
     }
 
 
-def by_shuffling(model: Model, outcome: Outcome) -> dict[str, float]:
+def permutation_importance(model: Predictor, evaluation: Evaluation) -> dict[str, float]:
     """How much the error rises when each part is shuffled among the samples, greatest first.
 
     The error is the cross-entropy, or the RMSE, which is in the target's units.
@@ -37,18 +37,20 @@ def by_shuffling(model: Model, outcome: Outcome) -> dict[str, float]:
     power = 1 if isinstance(model.target, Classes) else 0.5
     parts, rng = parts_of(model), np.random.default_rng(0)
     count = int(np.clip(WORK / len(parts) / model.network.weights.flat.size, 16, 2000))
-    chosen = np.resize(rng.permutation(len(outcome.rows)), count)  # few samples are used again
-    x, truth, rises = outcome.x[outcome.rows[chosen]], outcome.truth[chosen], {}
+    chosen = np.resize(rng.permutation(len(evaluation.rows)), count)  # few samples are used again
+    x, truth, rises = evaluation.x[evaluation.rows[chosen]], evaluation.truth[chosen], {}
     for name, block in parts.items():
         original = x[:, block].copy()
         x[:, block] = rng.permutation(original)
-        spoilt = replace(outcome, truth=truth, answers=model.answers(x))
-        rises[name] = float(spoilt.errors.mean() ** power - outcome.errors[chosen].mean() ** power)
+        spoilt = replace(evaluation, truth=truth, answers=model.answers(x))
+        rises[name] = float(
+            spoilt.errors.mean() ** power - evaluation.errors[chosen].mean() ** power
+        )
         x[:, block] = original
     return dict(sorted(rises.items(), key=lambda item: -item[1]))
 
 
-def by_covering(model: Model, image: Array) -> Array:
+def occlusion_map(model: Predictor, image: Array) -> Array:
     """For each pixel, from 0 to 1: how far the answer moves when the area around it is covered."""
     rows, columns = (_spans(side, GRID) for side in image.shape[:2])
     areas = [  # two cells a side, so that they overlap

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..data.reading import suggestion
+from ..data.wording import suggestion
 from ..equations.limits import MAX_NESTING
 from ..nn import layers as nn
 from ..nn.layer import Layer

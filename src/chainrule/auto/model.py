@@ -6,37 +6,45 @@ import json
 import math
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import compress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from msgspec import convert
+from msgspec import Struct, convert, to_builtins
+from msgspec.structs import replace
 
 from .. import io
 from ..arrays import Array
-from ..data import Data, Reading, Source, Table, read
-from ..data.datasets import bad_rows
+from ..data import Data, Dataset, Reading, Table, read
 from ..data.encoding.table_inputs import Inputs
-from ..data.encoding.targets import UNKNOWN, Classes, Quantities, Target
+from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from ..io.disk import FilePath
 from ..io.model_file import blamed_on
 from ..io.plain import JSON, to_text
 from ..network import Network, from_onnx
 from ..nn.layer import Layer
 from ..nn.layers import Dense, ReLU
-from ..nn.losses import CrossEntropy
 from ..nn.summary import Text
 from ..training.fingerprint import fingerprint
 from ..training.history import History
+from .findings import Findings
 from .record import Curve, Record
-from .scores import Outcome, decision_rule, verdict
-from .splits.preparing import Part, encode
-from .stored import from_json, to_json
+from .report import write_report
+from .splits.part import Part
+from .verdict import decision_rule
 
 ONNX_KEY = "chainrule.encoding"
 ONNX_THRESHOLD = "chainrule.threshold"
+
+
+class _Saved(Struct):
+    """What a model's file holds beside its network."""
+
+    inputs: Inputs
+    target: TargetEncoding
+    record: Record
 
 
 @dataclass(eq=False, repr=False)
@@ -48,15 +56,14 @@ class Model:
 
     network: Network
     inputs: Inputs
-    target: Target
+    target: TargetEncoding
     record: Record = field(default_factory=Record)
     _scored: str = ""  # a checksum of the weights that earned the record's scores
 
     def __post_init__(self) -> None:
         target, outputs = self.target, math.prod(self.network.output_shape)
-        wanted = len(target.labels if isinstance(target, Classes) else target.centre)
-        binary = isinstance(target, Classes) and (outputs, wanted) == (1, 2)
-        if self.inputs.shape != self.network.input_shape or not (outputs == wanted or binary):
+        binary = isinstance(target, Classes) and (outputs, target.size) == (1, 2)
+        if self.inputs.shape != self.network.input_shape or not (outputs == target.size or binary):
             raise ValueError("the encoding does not fit the network's input and output")
         if self.record.scores and not self._scored:
             self._scored = self._weights()
@@ -65,7 +72,7 @@ class Model:
         return fingerprint(list(self.network.weights.arrays.values()))
 
     def set_scores(self, scores: Mapping[str, float]) -> None:
-        """They hold for as long as the weights stay as they are now."""
+        """Record scores, which hold until a weight changes."""
         self.record = replace(self.record, scores=Curve.all_of(scores))
         self._scored = self._weights()
 
@@ -94,24 +101,23 @@ class Model:
 
     def encode(self, data: Data, **reading: Any) -> Array:
         """The samples as ``network`` takes them."""
-        x = encode(source := read(data, Reading(**reading)), self.inputs, self.target)
-        _warn_of(source)
-        return x
+        with _opened(data, reading) as dataset:
+            return self.inputs.encode(dataset, self.target.columns)
 
     def answers(self, x: Array) -> Array:
         """For encoded samples: a probability for each class, or numbers in the target's units."""
         return self.target.from_network(self.network.predict(x).reshape(len(x), -1))
 
-    def answers_to(self, source: Source) -> Array:
+    def answers_to(self, dataset: Dataset) -> Array:
         """The same for raw data. A sample that cannot be read keeps its row, which is NaN."""
-        answers = self.answers(encode(source, self.inputs, self.target))
-        answers[bad_rows(source)] = np.nan
+        answers = self.answers(self.inputs.encode(dataset, self.target.columns))
+        answers[list(dataset.bad)] = np.nan
         return answers
 
     def predict(self, data: Data, **reading: Any) -> Array:
         """A label or a number for each row or image, in order; None or NaN if it is unreadable."""
-        answers = self.answers_to(source := read(data, Reading(**reading)))
-        _warn_of(source)
+        with _opened(data, reading) as dataset:
+            answers = self.answers_to(dataset)
         if isinstance(self.target, Classes):
             labels, bad = self.target.values()[self.target.decide(answers)], np.isnan(answers[:, 0])
             return np.where(bad, np.array(None), labels) if bad.any() else np.asarray(labels)
@@ -120,9 +126,8 @@ class Model:
     def predict_proba(self, data: Data, **reading: Any) -> Array:
         if not isinstance(self.target, Classes):
             raise ValueError("this model predicts numbers, so it has no probabilities")
-        answers = self.answers_to(source := read(data, Reading(**reading)))
-        _warn_of(source)
-        return answers
+        with _opened(data, reading) as dataset:
+            return self.answers_to(dataset)
 
     def evaluate(
         self,
@@ -136,48 +141,21 @@ class Model:
 
         Samples that were trained on are counted, as ``not_scored``, unless ``include_trained``.
         """
-        source = read(data, Reading(**reading))
-        part = Part.of(source, self.inputs, self.target, lambda _: None)
-        _warn_of(source)
-        scored = part if include_trained else self.unseen(part)
-        outcome = self.outcome(scored) if len(scored.rows) else None
+        with _opened(data, reading) as dataset:
+            findings = Findings(self, Part.of(dataset, self.inputs, self.target), include_trained)
         if report is not None:
-            from .report import write_report
-
-            write_report(report, self, scored, outcome, held_out=False, whole=part)
-        return scores_of(scored, outcome)
-
-    def unseen(self, part: Part) -> Part:
-        """Without the samples that the model was trained on."""
-        return part.without(self.record.trained.among(part.x)) if self.record.trained else part
-
-    def outcome(self, part: Part) -> Outcome:
-        x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]  # all of it: no copy
-        scored = np.isin(np.flatnonzero(part.truth == UNKNOWN), part.rows) if part.unknown else ()
-        truth, unknown = part.truth[part.rows], tuple(compress(part.unknown, scored))
-        return Outcome(self.target, part.x, part.rows, truth, self.answers(x), unknown)
+            write_report(report, findings)
+        return findings.scores()
 
     def for_network(self, truth: Array) -> Array:
         """Class indices or quantities, as the targets that ``network`` trains on."""
-        exclusive = isinstance(self.network.loss, CrossEntropy)
+        exclusive = self.network.loss.targets == "classes"
         return self.target.for_network(truth, self.network.output_shape[0], exclusive)
 
-    def flattery(self, part: Part) -> list[str]:
-        """A warning, if samples that were trained on are among those to be scored."""
-        if self.record.trained:
-            familiar = self.unseen(part).trained_on > part.trained_on
-        else:  # a checkpoint, or a file of the first release, knows only the whole of its data
-            familiar = self.record.seen == fingerprint(part.x)
-        return ["The model was trained on this data, which flatters it"] * familiar
-
-    def own_score(self) -> list[str]:
-        if not (scores := self.scores):
-            return []
-        return [f"Its honest score: {verdict(scores, self.target, 'held-out samples')[0]}"]
-
     def extra(self) -> dict[str, JSON]:
-        parts = {"inputs": self.inputs, "target": self.target, "record": self._current_record()}
-        return {"model": {name: to_json(part) for name, part in parts.items()}}
+        """The encoding and the record, as the model file holds them."""
+        saved = _Saved(self.inputs, self.target, self._current_record())
+        return {"model": to_builtins(saved, enc_hook=lambda scalar: scalar.item())}
 
     def save(self, path: FilePath) -> None:
         """One safetensors file, for ``chainrule.load``."""
@@ -196,7 +174,7 @@ class Model:
         export(model.network.weights, path, labels, metadata)
 
     def _in_own_units(self, target: Quantities) -> Model:
-        old, count = self.network, len(target.centre)
+        old, count = self.network, target.size
         if not target.standardised:
             return self
         weights, bias = np.diag(target.scale), np.array(target.centre)
@@ -229,12 +207,6 @@ class Model:
         return self.summary()
 
 
-def scores_of(part: Part, outcome: Outcome | None) -> dict[str, float]:
-    """With a count of the samples that were trained on, if there were any."""
-    scores: dict[str, float] = outcome.scores() if outcome else {"samples": 0}
-    return scores | ({"not_scored": part.trained_on} if part.trained_on else {})
-
-
 def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model | Network:
     """What was saved: a ``Model`` or a ``Network``. No code in the file is ever run.
 
@@ -244,10 +216,8 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
     if is_onnx(path):
         from ..onnx import read_metadata
 
-        network, text = (
-            from_onnx(path, input_shape=input_shape),
-            read_metadata(path).get(ONNX_KEY, "{}"),
-        )
+        network = from_onnx(path, input_shape=input_shape)
+        text = read_metadata(path).get(ONNX_KEY, "{}")
         with blamed_on(path):
             extra = dict(json.loads(text))
     else:
@@ -256,14 +226,16 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
     if "model" not in extra:
         return network
     with blamed_on(path):
-        wanted = {"inputs": Inputs, "target": Target, "record": Record}.items()
-        parts = convert(extra["model"], dict[str, JSON])
-        return Model(network, *(from_json(parts.get(key), kind) for key, kind in wanted))
+        parts = convert(extra["model"], _Saved)
+        return Model(network, parts.inputs, parts.target, parts.record)
 
 
-def _warn_of(source: Source) -> None:
-    for note in dict.fromkeys(source.warnings if isinstance(source, Table) else ()):
-        warnings.warn(f"{source.name}: {note}", stacklevel=3)
+@contextmanager
+def _opened(data: Data, reading: Mapping[str, Any]) -> Iterator[Dataset]:
+    """The notes that bear on a prediction become warnings, at the line that called the model."""
+    yield (dataset := read(data, Reading(**reading)))
+    for note in dict.fromkeys(dataset.warnings if isinstance(dataset, Table) else ()):
+        warnings.warn(f"{dataset.name}: {note}", stacklevel=4)
 
 
 def is_onnx(path: FilePath) -> bool:

@@ -1,4 +1,4 @@
-"""The networks that ``--layers`` knows by name, and the samples that a choice of layers is for."""
+"""The networks that are known by name, and the shape of sample that some layers need."""
 
 from __future__ import annotations
 

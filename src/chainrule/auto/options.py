@@ -1,19 +1,20 @@
-"""What a user may say about a training run. Whatever is None follows from the data."""
+"""The options that decide a model. Whatever is None follows from the data."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from ..data import Data, DataError, Images, Reading, Source, Table
+from ..data import Data, DataError, Dataset, Images, Reading, Table
 from ..data.encoding.targets import TASKS
+from ..data.wording import option
 from ..nn.checks import number, positive, whole
 from ..nn.layer import Layer
 from ..nn.schedules import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choices:
+class TrainOptions(Reading):
     target: str | Sequence[str] | None = None
     task: str | None = None
     test: Data = None
@@ -24,7 +25,6 @@ class Choices:
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
     size: int | None = None
-    reading: Reading = field(default_factory=Reading)
     layers: str | Sequence[Layer] | None = None
     epochs: int | None = None
     batch_size: int | None = None
@@ -36,6 +36,7 @@ class Choices:
     threads: int | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.task not in (None, *TASKS):
             raise ValueError(f"task must be {' or '.join(TASKS)}, not {self.task!r}")
         if self.split not in (None, "random", "time"):
@@ -60,12 +61,12 @@ class Choices:
         several = isinstance(given, Iterable) and not isinstance(given, str)
         return [] if given is None else list(map(str, given if several else [given]))
 
-    def check_fits(self, source: Source) -> None:
+    def check_fits(self, dataset: Dataset) -> None:
         """An option that this kind of data has no use for is a mistake, never passed over."""
-        unusable = [] if isinstance(source, Images) else ["size"]
-        if not isinstance(source, Table):
+        unusable = [] if isinstance(dataset, Images) else ["size"]
+        if not isinstance(dataset, Table):
             unusable += ["target", "group", "ignore", "numeric", "categorical"]
         for name in unusable:
             if getattr(self, name):
                 kind = "folders of images" if name == "size" else "tables"
-                raise DataError(f"{source.name}: --{name} is only for {kind}")
+                raise DataError(f"{dataset.name}: {option(name)} is only for {kind}")

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 
+from ..data.stored import Finite, Stored
 from ..training.history import History
 from .splits.seen import Seen
 
 
-@dataclass(frozen=True)
-class Curve:
+class Curve(Stored, frozen=True):
     name: str
-    values: tuple[float, ...]
+    values: tuple[int | Finite, ...]
 
     @staticmethod
     def all_of(named: Mapping[str, float | Sequence[float]]) -> tuple[Curve, ...]:
-        """Those that are finite, which is all that JSON can hold."""
+        """A curve for each name, without those that hold a NaN or an infinity, as JSON cannot."""
         curves = (
             Curve(name, tuple(value) if isinstance(value, Sequence) else (value,))
             for name, value in named.items()
@@ -25,16 +24,15 @@ class Curve:
         return tuple(curve for curve in curves if all(map(math.isfinite, curve.values)))
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(Stored, frozen=True):
     data: str = ""  # its name
     seen: str = ""  # a checksum of its samples
-    run: str = ""  # all that the weights depend on
+    run: str = ""  # a fingerprint of all that the weights depend on
     layers: str = ""
     flags: str = ""
     samples: int = 0
     curves: tuple[Curve, ...] = ()
-    rehearsed: bool = False  # the curves are of a fold, not of the final run
+    rehearsed: bool = False  # the curves are of a cross-validation fold, not of the final run
     best_epoch: int | None = None
     scores: tuple[Curve, ...] = ()  # one value each, on the test part
     trained: Seen | None = None  # which samples were trained on
@@ -43,11 +41,6 @@ class Record:
     def __post_init__(self) -> None:
         if any(len(score.values) != 1 for score in self.scores):
             raise ValueError("a score must be one number")
-
-    def with_curves(self, history: History, rehearsed: bool) -> Record:
-        return replace(
-            self, curves=Curve.all_of(history), rehearsed=rehearsed, best_epoch=history.best_epoch
-        )
 
     def history(self) -> History:
         history = History({curve.name: list(curve.values) for curve in self.curves})

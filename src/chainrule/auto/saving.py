@@ -1,4 +1,4 @@
-"""Where a run saves as it goes, so that no finished model gives way to an unfinished one."""
+"""The files that a run saves to. An unfinished model never replaces a finished one."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Saving:
 
     @staticmethod
     def choose(out: str, resume: bool, earlier: Sequence[str], record: Record) -> Saving:
-        """Of the ``earlier`` files, the one of this very run is resumed, or else of its data."""
+        """Prefer to ``out`` the ``earlier`` file of this very run, or else one of its data."""
         records = {path: found.record for path in earlier if (found := _model_in(path))}
         own = (
             path

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
-from ..data.encoding.targets import Classes, Quantities, Target
+from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 
 _TINY = float(np.finfo(np.float32).tiny)
 Z = 1.959964  # standard errors in half of a 95% interval
@@ -17,10 +18,10 @@ DOMINANT = 0.85  # the share of one class from which accuracy says little
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Evaluation:
     """A model's answers for some samples. ``rows`` are their places in ``x`` and in the data."""
 
-    target: Target
+    target: TargetEncoding
     x: Array
     rows: Array
     truth: Array  # class indices, or a row of numbers for each sample
@@ -58,22 +59,19 @@ class Outcome:
         )
         return samples, said, hits
 
+    def confusions(self) -> Counter[tuple[int, int]]:
+        """How often each true class was taken for each other one."""
+        pairs = zip(self.named[1].tolist(), self.predicted.tolist(), strict=True)
+        return Counter((true, said) for true, said in pairs if true != said)
+
     def scores(self) -> dict[str, float]:
         """The baseline is the best that one answer for all of these samples could score."""
         scores = {"samples": len(self.truth), "loss": float(self.errors.mean())}
         if isinstance(self.target, Classes):
             return scores | self._class_scores(self.target)
-        r2 = self._r2(self.answers)
-        return (
-            scores
-            | {"r2": r2}
-            | self._r2_interval(r2)
-            | {
-                "rmse": math.sqrt(scores["loss"]),
-                "mae": float(abs(self.answers - self.truth).mean()),
-                "baseline": 0.0,
-            }
-        )
+        r2 = self._r2()
+        scores |= {"r2": r2, **self._r2_interval(r2), "rmse": math.sqrt(scores["loss"])}
+        return scores | {"mae": float(abs(self.answers - self.truth).mean()), "baseline": 0.0}
 
     def _class_scores(self, target: Classes) -> dict[str, float]:
         samples, said, hits = self.by_class()
@@ -104,9 +102,9 @@ class Outcome:
         factor = math.exp(student * influence.std(ddof=1) / (1 - r2) / math.sqrt(count))
         return {"r2_low": 1 - (1 - r2) * factor, "r2_high": 1 - (1 - r2) / factor}
 
-    def _r2(self, answers: Array) -> float:
+    def _r2(self) -> float:
         """The mean over the targets. As in scikit-learn, one that never varies scores 0 or 1."""
-        left, spread = np.square(answers - self.truth).mean(axis=0), self.truth.var(axis=0)
+        left, spread = np.square(self.answers - self.truth).mean(axis=0), self.truth.var(axis=0)
         return float(1 - np.divide(left, spread, out=1.0 * (left > 0), where=spread > 0).mean())
 
 
@@ -128,72 +126,3 @@ def auc_interval(area: float, positives: float, negatives: float) -> tuple[float
     """Wilson's interval, for as many samples as would give Hanley and McNeil's variance."""
     shared = (positives - 1) * (1 - area) / (2 - area) + (negatives - 1) * area / (1 + area)
     return accuracy_interval(area, positives * negatives / (1 + shared))
-
-
-@dataclass(frozen=True)
-class Headline:
-    """The one score that says most about a model, and what a trivial answer scores in it."""
-
-    name: str
-    value: float
-    interval: tuple[float, float] | None
-    baseline: float
-    form: str
-
-    @staticmethod
-    def of(scores: dict[str, float]) -> Headline:
-        count, baseline = scores["samples"], scores["baseline"]
-        if "r2" in scores:
-            ends = (scores["r2_low"], scores["r2_high"]) if "r2_low" in scores else None
-            return Headline("R²", scores["r2"], ends, baseline, "z.3f")
-        if "auc" in scores and (baseline >= DOMINANT or "threshold" in scores):
-            ends = auc_interval(scores["auc"], count * (1 - baseline), count * baseline)
-            return Headline("AUC", scores["auc"], ends, 0.5, ".3f")
-        accuracy = scores["accuracy"]
-        return Headline("Accuracy", accuracy, accuracy_interval(accuracy, count), baseline, ".1%")
-
-    def margin(self) -> str:
-        if self.interval is None:
-            return "no interval"
-        return "95% interval: {:{form}} to {:{form}}".format(*self.interval, form=self.form)
-
-    def doubt(self) -> list[str]:
-        if self.value <= self.baseline:
-            return ["The model is no better than the baseline"]
-        if self.interval and self.interval[0] <= self.baseline:
-            return ["The model is no better than the baseline, within the margin of error"]
-        return []
-
-
-def verdict(scores: dict[str, float], target: Target, what: str) -> list[str]:
-    """The score and its baseline, a sentence each, and then what qualifies them."""
-    top = Headline.of(scores)
-    score = f"{top.name} {top.value:{top.form}} on {scores['samples']:,} {what} ({top.margin()}"
-    if isinstance(target, Quantities):
-        lines = [
-            f"{score}; mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g})",
-            f"Always answering the mean scores R² {top.baseline:z.3f}",
-        ]
-    elif top.name == "AUC":
-        lines = [
-            f"{score})",
-            "Always answering the commonest class scores AUC 0.500, and is right "
-            f"{scores['baseline']:.1%} of the time",
-            f"The model is right {scores['accuracy']:.1%} of the time, and "
-            f"{scores['balanced_accuracy']:.1%} if each class counts alike",
-        ]
-    else:
-        lines = [f"{score})", f"Always answering the commonest class scores {top.baseline:.1%}"]
-    if isinstance(target, Classes) and "threshold" in scores:
-        lines.append(
-            f"{decision_rule(target)}: recall {scores['recall']:.1%}, "
-            f"precision {scores['precision']:.1%}"
-        )
-    return lines + top.doubt()
-
-
-def decision_rule(target: Classes) -> str:
-    return (
-        f"The class {target.labels[target.rare]!r} is predicted from a probability of "
-        f"{target.threshold:.3g}, a threshold chosen on validation data"
-    )

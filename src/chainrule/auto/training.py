@@ -4,42 +4,37 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
-from time import perf_counter
+from functools import partial
 from typing import Any
 
-import numpy as np
+from msgspec import structs
 
 from ..arrays import Array
-from ..data import Data, Reading
-from ..data.encoding.targets import Classes, Target
-from ..io import check_writable
+from ..data import Data
+from ..data.encoding.targets import Classes, TargetEncoding
+from ..data.wording import flag, option
 from ..io.disk import FilePath
-from ..network import Network
-from ..network.profile import Profile
-from ..nn.optimizers import AdamW
 from ..training.checkpoint import Checkpoint
-from ..training.distributed import Ranks
 from ..training.fingerprint import fingerprint
-from ..training.history import History
 from ..training.stopping import EarlyStopping
-from .defaults.cross_validation import Rehearsal
-from .defaults.hyperparameters import Plan, make_plan
+from .defaults.cross_validation import CrossValidation
+from .defaults.hyperparameters import Hyperparameters, choose_hyperparameters
 from .defaults.networks import build
 from .defaults.threshold import best_threshold, needs_threshold
-from .model import Model, scores_of
-from .options import Choices
-from .record import Record
+from .findings import Findings
+from .model import Model
+from .options import TrainOptions
+from .record import Curve, Record
+from .report import write_report
+from .run import Run
 from .saving import Saving
-from .scores import Outcome, verdict
-from .splits.leaks import leak_warning
-from .splits.preparing import Prepared, learned_keys, prepare
+from .splits.leaks import describe_leaks
+from .splits.preparing import Splits, prepare
 from .splits.seen import Seen
-
-Say = Callable[[str], None]
-LOG_SECONDS = 2.0
+from .verdict import verdict
 
 
 def train(
@@ -64,206 +59,143 @@ def train(
         comm: an mpi4py communicator whose ranks share each batch.
         options: those of ``chainrule train``, such as ``layers``, ``epochs``, ``test``, ``group``.
     """
-
-    def say(line: str) -> None:
-        if verbose and not (comm and comm.Get_rank()):
-            print(line, file=sys.stderr)
-
-    choices = as_choices({"target": target, **options})
-    model = Job(choices, out, resume, report, say, None if verbose else False, comm).run(data).model
-    for line in verdict(model.scores, model.target, "held-out samples") + leak_warning(
-        model.record.leaks
-    ):
-        say(line)
+    if unknown := options.keys() - {field.name for field in fields(TrainOptions)}:
+        raise TypeError(f"train() has no option {min(unknown)!r}")
+    tell = partial(print, file=sys.stderr) if verbose else None
+    run = Run(tell=tell, out=out, resume=resume, report=report, comm=comm)
+    model = pipeline(data, TrainOptions(target=target, **options), run).model
+    run.say(*verdict(model.scores, model.target, "held-out samples"))
+    run.say(*describe_leaks(model.record.leaks))
     return model
 
 
-def as_choices(options: Mapping[str, Any]) -> Choices:
-    names = {field.name for field in fields(Reading)}
-    if unknown := options.keys() - names - {field.name for field in fields(Choices)}:
-        raise TypeError(f"train() has no option {min(unknown)!r}")
-    reading = Reading(**{name: options[name] for name in names & options.keys()})
-    return Choices(**{name: options[name] for name in options.keys() - names}, reading=reading)
+@dataclass(frozen=True)
+class Recipe:
+    """What the network is fitted to, and how."""
+
+    splits: Splits
+    y: Array  # the network's targets, for every row
+    rows: Array  # to train on
+    validation: tuple[Array, Array] | None
+    cross_validation: CrossValidation | None  # in place of ``validation``, for small data
+    hyper: Hyperparameters
 
 
 @dataclass(frozen=True)
 class Result:
     model: Model
-    data: Prepared
-    plan: Plan
-    outcome: Outcome
+    recipe: Recipe
+    findings: Findings
     out: str | None
 
-    def profile(self, threads: int | None) -> Profile:
-        """Of a step like this run's."""
-        part, batch = self.data.train, self.plan.batch_size
-        rows = part.rows[: 64 * batch]
-        x, y = part.x[rows], self.model.for_network(part.truth[rows])
-        return self.model.network.profile(
-            x, y, batch_size=batch, optimizer=AdamW(), threads=threads
-        )
+
+def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
+    run.check_paths()
+    splits = prepare(data, options, run.say)
+
+    network, layers = build(options.layers, splits, options.seed)
+    parameters = sum(tensor.size for tensor in network.architecture.forward.parameters)
+    run.say(f"Network: {option('layers', layers)} ({parameters:,} parameters)")
+    model = Model(network, splits.inputs, splits.target)
+
+    recipe = _recipe(model, splits, layers, options, run)
+    model.record = record = _record(recipe, options.seed)
+
+    saving = run.on_first(lambda: run.saving(record))
+    if finished := run.on_first(lambda: saving.finished(record.run) if saving else None):
+        run.say("It has finished training already")
+        model = finished
+    else:
+        with saving.stoppable() if saving else nullcontext():
+            _fit(model, recipe, saving, options.threads, run)
+            model.target = run.agree(_with_threshold(model, recipe))
+
+    findings = Findings(model, splits.test, held_out=True)
+    model.set_scores(findings.scores())
+    if saving and run.is_first:
+        saving.finish(model)
+    if run.report is not None and run.is_first:
+        write_report(run.report, findings)
+    return Result(model, recipe, findings, saving.out if saving else None)
 
 
-@dataclass(frozen=True)
-class Job:
-    choices: Choices
-    out: FilePath | None
-    resume: bool
-    report: FilePath | None
-    say: Say
-    progress: bool | None
-    comm: Any
-    earlier: Sequence[str] = ()  # files to resume from in place of ``out``, newest first
+def _recipe(model: Model, splits: Splits, layers: str, options: TrainOptions, run: Run) -> Recipe:
+    """Choose the hyperparameters, and either samples to validate on or cross-validation."""
+    hyper = choose_hyperparameters(options, splits, model.network, layers)
+    rows, y, validation = splits.train.rows, model.for_network(splits.train.truth), None
+    if given := splits.validation:
+        validation = given.x[given.rows], model.for_network(given.truth[given.rows])
+    elif hyper.validation_share and splits.splitter.can_split(rows):
+        rows, held = splits.splitter.split(rows, hyper.validation_share)
+        validation = splits.train.x[held], y[held]
+    validated = f"{len(validation[1]):,} validation, " if validation else ""
+    run.say(f"Split: {len(rows):,} training, {validated}{len(splits.test.rows):,} test")
 
-    def run(self, given: Data) -> Result:
-        ranks, choices = Ranks(self.comm), self.choices
-        for path in (self.out, self.report):
-            if path is not None and not ranks.rank:
-                check_writable(path)
-        data = prepare(given, choices, self.say)
-        network, layers = build(choices.layers, data, choices.seed)
-        self.say(f'Network: --layers "{layers}" ({_parameters(network):,} parameters)')
-        model = Model(network, data.inputs, data.target)
-        plan, y = make_plan(choices, data, network, layers), model.for_network(data.train.truth)
-        rows, validation = _divide(data, plan, model, y)
-        sizes = {
-            "training": rows,
-            "validation": validation and validation[1],
-            "test": data.test.rows,
-        }
-        self.say(
-            f"Split: {', '.join(f'{len(v):,} {k}' for k, v in sizes.items() if v is not None)}"
-        )
-        rehearsal = None if validation else Rehearsal(network, data, y, choices.threads)
-        kept = f"the {'best' if plan.keeps_best else 'last'} epoch is kept"
-        how = kept if validation else "on all training samples"
-        if rehearsal and rehearsal.folds and choices.weight_decay is None:
-            plan = replace(plan, weight_decay=ranks.agree(rehearsal.best_decay(plan)))
+    search, how = None, "on all training samples"
+    if validation:
+        how = f"the {'best' if hyper.keeps_best else 'last'} epoch is kept"
+    elif splits.splitter.can_split(rows):
+        search = CrossValidation(model.network, splits, y, options.threads)
+        if options.weight_decay is None:
+            hyper = replace(hyper, weight_decay=run.agree(search.best_decay(hyper)))
             how = "the decay is cross-validated"
-        self.say(f"Training: {plan.flags()} (AdamW, one cycle; {how})")
-
-        name = os.path.basename(data.train.name)  # a model is passed around; its path is private
-        seen = fingerprint(data.train.x)
-        run = fingerprint([seen, y, rows, plan, choices.seed])
-        model.record = Record(
-            name, seen, run, plan.layers, plan.flags(), len(rows), leaks=data.leaks
-        )
-        saving = ranks.agree(None if ranks.rank else self._saving(model.record))
-        if finished := ranks.agree(saving.finished(run) if saving and not ranks.rank else None):
-            self.say("It has finished training already")
-            model = finished
-        else:
-            with saving.stoppable() if saving else nullcontext():
-                history = self._fit(model, plan, data.train.x, y, rows, validation, saving)
-                rehearsed = bool(self.report and rehearsal and rehearsal.folds)
-                curves = rehearsal.curves(plan) if rehearsal and rehearsed else history
-                model.record = replace(
-                    model.record.with_curves(curves, rehearsed), trained=_seen(data)
-                )
-                model.target = ranks.agree(
-                    _with_threshold(model, data, plan, validation, rehearsal)
-                )
-        outcome = model.outcome(data.test)
-        model.set_scores(scores_of(data.test, outcome))
-        if saving and not ranks.rank:
-            saving.finish(model)
-        if self.report is not None and not ranks.rank:
-            from .report import write_report
-
-            write_report(self.report, model, data.test, outcome, held_out=True)
-        return Result(model, data, plan, outcome, saving.out if saving else None)
-
-    def _saving(self, record: Record) -> Saving | None:
-        if self.out is None:
-            return None
-        saving = Saving.choose(os.fspath(self.out), self.resume, self.earlier, record)
-        if self.resume and os.path.exists(saving.checkpoint):
-            self.say(f"Resuming {saving.checkpoint}")
-        elif self.resume:
-            self.say(f"There is no {saving.out} yet: starting afresh")
-        return saving
-
-    def _fit(
-        self,
-        model: Model,
-        plan: Plan,
-        x: Array,
-        y: Array,
-        rows: Array,
-        validation: tuple[Array, Array] | None,
-        saving: Saving | None,
-    ) -> History:
-        watched = self.progress is None and validation and not (sys.stderr and sys.stderr.isatty())
-        return model.network.fit(
-            x,
-            y,
-            rows=rows,
-            **plan.fit_options(),
-            validation=validation,
-            # The rate falls until the last epoch, so the run is never cut short.
-            early_stopping=EarlyStopping(plan.epochs) if validation and plan.keeps_best else None,
-            callback=_log(self.say, plan.epochs)
-            if watched and "ipykernel" not in sys.modules
-            else None,
-            # Where it is enough, one thread reuses the code that the rehearsal compiled.
-            threads=self.choices.threads or (1 if not validation and plan.is_light else None),
-            progress=self.progress,
-            checkpoint=Checkpoint(saving.checkpoint, model.extra()) if saving else None,
-            resume=self.resume,
-            comm=self.comm,
-        )
+    run.say(f"Training: {hyper.as_options(option)} (AdamW, one cycle; {how})")
+    return Recipe(splits, y, rows, validation, search, hyper)
 
 
-def _divide(
-    data: Prepared, plan: Plan, model: Model, y: Array
-) -> tuple[Array, tuple[Array, Array] | None]:
-    """The rows to train on, and the samples to validate on."""
-    if given := data.validation:
-        return data.train.rows, (given.x[given.rows], model.for_network(given.truth[given.rows]))
-    if not (plan.validation_share and data.splitter.can_split(data.train.rows)):
-        return data.train.rows, None
-    kept, held = data.splitter.split(data.train.rows, plan.validation_share)
-    return kept, (data.train.x[held], y[held])
+def _record(recipe: Recipe, seed: int) -> Record:
+    train, hyper = recipe.splits.train, recipe.hyper
+    name = os.path.basename(train.name)  # a model is passed around, and its path is private
+    seen = fingerprint(train.x)
+    run = fingerprint([seen, recipe.y, recipe.rows, hyper, seed])
+    flags, leaks = hyper.as_options(flag), recipe.splits.leaks
+    return Record(name, seen, run, hyper.layers, flags, len(recipe.rows), leaks=leaks)
 
 
-def _seen(data: Prepared) -> Seen:
-    keys = learned_keys(data.train, data.validation, data.repeats)
-    return Seen.of(data.train.x, data.train.rows, keys, data.repeats.chance)
+def _fit(
+    model: Model, recipe: Recipe, saving: Saving | None, threads: int | None, run: Run
+) -> None:
+    """Train the network, and record its learning curves and the samples that it has seen."""
+    splits, hyper, validation = recipe.splits, recipe.hyper, recipe.validation
+    history = model.network.fit(
+        splits.train.x,
+        recipe.y,
+        rows=recipe.rows,
+        **hyper.fit_options(),
+        validation=validation,
+        # The rate falls until the last epoch, so the run is never cut short.
+        early_stopping=EarlyStopping(hyper.epochs) if validation and hyper.keeps_best else None,
+        callback=run.epoch_log(hyper.epochs) if validation else None,
+        # Where it is enough, one thread reuses the code that cross-validation compiled.
+        threads=threads or (1 if not validation and hyper.is_light else None),
+        progress=None if run.tell else False,
+        checkpoint=Checkpoint(saving.checkpoint, model.extra()) if saving else None,
+        resume=run.resume,
+        comm=run.comm,
+    )
+    if search := recipe.cross_validation if run.report else None:
+        history = search.curves(hyper)  # for the report, which wants a validation curve
+    train, chance = splits.train, splits.duplicates.chance
+    model.record = structs.replace(
+        model.record,
+        curves=Curve.all_of(history),
+        rehearsed=search is not None,
+        best_epoch=history.best_epoch,
+        trained=Seen.of(train.x, train.rows, splits.learned_keys(), chance),
+    )
 
 
-def _with_threshold(
-    model: Model,
-    data: Prepared,
-    plan: Plan,
-    validation: tuple[Array, Array] | None,
-    rehearsal: Rehearsal | None,
-) -> Target:
-    target, train = data.target, data.train
+def _with_threshold(model: Model, recipe: Recipe) -> TargetEncoding:
+    target, train = model.target, recipe.splits.train
     if not (isinstance(target, Classes) and needs_threshold(target, train.truth[train.rows])):
         return target
-    if validation:
-        answers, y = model.answers(validation[0]), validation[1]
+    if recipe.validation:
+        answers, y = model.answers(recipe.validation[0]), recipe.validation[1]
         truth = y if y.ndim == 1 else y.argmax(axis=1)
-    elif rehearsal and rehearsal.folds:
-        rows, answers = rehearsal.out_of_fold(plan)
+    elif recipe.cross_validation:
+        rows, answers = recipe.cross_validation.out_of_fold(recipe.hyper)
         truth = train.truth[rows]
     else:
         return target
-    return replace(target, threshold=best_threshold(answers[:, target.rare], truth == target.rare))
-
-
-def _parameters(network: Network) -> int:
-    return sum(int(np.prod(t.shape)) for t in network.architecture.forward.parameters)
-
-
-def _log(say: Say, epochs: int) -> Callable[[int, dict[str, float]], None]:
-    """In place of the bar, where standard error is a file."""
-    last = perf_counter()
-
-    def log(epoch: int, metrics: dict[str, float]) -> None:
-        nonlocal last
-        if perf_counter() - last >= LOG_SECONDS:
-            last = perf_counter()
-            say(f"epoch {epoch}/{epochs}: " + ", ".join(f"{k} {v:.4g}" for k, v in metrics.items()))
-
-    return log
+    threshold = best_threshold(answers[:, target.rare], truth == target.rare)
+    return structs.replace(target, threshold=threshold)

@@ -1,31 +1,77 @@
-"""The report's short form, for a terminal."""
+"""The scores in words."""
 
 from __future__ import annotations
 
-from collections import Counter
+from dataclasses import dataclass
 
-from ..data.encoding.targets import Classes
-from ..data.reading import counted
-from .scores import Outcome, verdict
-
-SHOWN = 3
+from ..data.encoding.targets import Classes, Quantities, TargetEncoding
+from .scores import DOMINANT, accuracy_interval, auc_interval
 
 
-def findings(outcome: Outcome, what: str) -> list[str]:
-    lines = verdict(outcome.scores(), outcome.target, what)
-    if isinstance(outcome.target, Classes) and (pairs := confusions(outcome)):
-        labels = outcome.named[0]
-        worst = (f"{labels[a]} as {labels[b]} ({n:,})" for (a, b), n in pairs.most_common(SHOWN))
-        lines.append(f"Most often mistaken: {', '.join(worst)}")
-    return lines
+@dataclass(frozen=True)
+class Headline:
+    """The one score that says most about a model, and what a trivial answer scores in it."""
+
+    name: str
+    value: float
+    interval: tuple[float, float] | None
+    baseline: float
+    form: str
+
+    @staticmethod
+    def of(scores: dict[str, float]) -> Headline:
+        count, baseline = scores["samples"], scores["baseline"]
+        if "r2" in scores:
+            ends = (scores["r2_low"], scores["r2_high"]) if "r2_low" in scores else None
+            return Headline("R²", scores["r2"], ends, baseline, "z.3f")
+        if "auc" in scores and (baseline >= DOMINANT or "threshold" in scores):
+            ends = auc_interval(scores["auc"], count * (1 - baseline), count * baseline)
+            return Headline("AUC", scores["auc"], ends, 0.5, ".3f")
+        accuracy = scores["accuracy"]
+        return Headline("Accuracy", accuracy, accuracy_interval(accuracy, count), baseline, ".1%")
+
+    def margin(self) -> str:
+        if self.interval is None:
+            return "no interval"
+        return "95% interval: {:{form}} to {:{form}}".format(*self.interval, form=self.form)
+
+    def doubt(self) -> list[str]:
+        if self.value <= self.baseline:
+            return ["The model is no better than the baseline"]
+        if self.interval and self.interval[0] <= self.baseline:
+            return ["The model is no better than the baseline, within the margin of error"]
+        return []
 
 
-def confusions(outcome: Outcome) -> Counter[tuple[int, int]]:
-    """How often each true class was taken for each other one."""
-    truth, said = outcome.named[1], outcome.predicted
-    return Counter(zip(truth[truth != said].tolist(), said[truth != said].tolist(), strict=True))
+def verdict(scores: dict[str, float], target: TargetEncoding, what: str) -> list[str]:
+    """The score and its baseline, a sentence each, and then what qualifies them."""
+    top = Headline.of(scores)
+    score = f"{top.name} {top.value:{top.form}} on {scores['samples']:,} {what} ({top.margin()}"
+    if isinstance(target, Quantities):
+        lines = [
+            f"{score}; mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g})",
+            f"Always answering the mean scores R² {top.baseline:z.3f}",
+        ]
+    elif top.name == "AUC":
+        lines = [
+            f"{score})",
+            "Always answering the commonest class scores AUC 0.500, and is right "
+            f"{scores['baseline']:.1%} of the time",
+            f"The model is right {scores['accuracy']:.1%} of the time, and "
+            f"{scores['balanced_accuracy']:.1%} if each class counts alike",
+        ]
+    else:
+        lines = [f"{score})", f"Always answering the commonest class scores {top.baseline:.1%}"]
+    if isinstance(target, Classes) and "threshold" in scores:
+        lines.append(
+            f"{decision_rule(target)}: recall {scores['recall']:.1%}, "
+            f"precision {scores['precision']:.1%}"
+        )
+    return lines + top.doubt()
 
 
-def not_scored(trained_on: int) -> list[str]:
-    line = f"Not scored: {counted(trained_on, 'sample')} that the model was trained on"
-    return [line] if trained_on else []
+def decision_rule(target: Classes) -> str:
+    return (
+        f"The class {target.labels[target.rare]!r} is predicted from a probability of "
+        f"{target.threshold:.3g}, a threshold chosen on validation data"
+    )

@@ -6,9 +6,11 @@ import math
 from collections.abc import Sequence
 
 from ..data.encoding.array_inputs import ArrayInputs
-from ..data.encoding.targets import Classes, Quantities, Target
+from ..data.encoding.targets import Classes, Quantities, TargetEncoding
+from ..data.wording import option
 from ..network import Network
-from ..nn.layers import Rescale, Sigmoid, Softmax
+from ..nn.heads import ACTIVATIONS, missing_head, predicts
+from ..nn.layers import Rescale
 from .model import Model
 
 # For each way to scale pixels: the value of white, and each channel's centre and scale.
@@ -23,7 +25,7 @@ def usual_pixels(network: Network) -> str:
     return "0-255" if isinstance(network.layers[0], Rescale) else "0-1"
 
 
-def around(
+def wrap(
     network: Network,
     column: str | None,
     labels: Sequence[object] | None,
@@ -31,29 +33,26 @@ def around(
     task: str | None,
 ) -> Model:
     """Arrays are taken by value, unless ``pixels`` says how to scale them."""
+    shape = network.input_shape
     white, centre, scale = PIXELS[pixels or usual_pixels(network)]
     if pixels:  # then arrays hold pixels too, and are scaled as files are
-        channels, unit = network.input_shape[-1], 255 / white
+        channels, unit = shape[-1], 255 / white
         centre = tuple(unit * value for value in centre or (0.0,) * channels)
         scale, white = tuple(unit * value for value in scale or (1.0,) * channels), 255
         if len(centre) != channels:
-            raise ValueError(f"--pixels {pixels} is for colour images, not {network.input_shape}")
-    outputs, last = math.prod(network.output_shape), network.layers[-1]
-    target: Target
-    if (
-        len(network.output_shape) == 1
-        and isinstance(last, Softmax | Sigmoid)
-        and task != "regression"
-    ):
+            raise ValueError(f"{option('pixels', pixels)} is for colour images, not {shape}")
+    outputs = math.prod(network.output_shape)
+    classifies = len(network.output_shape) == 1 and predicts(network.layers) != "values"
+    target: TargetEncoding
+    if classifies and task != "regression":
         target = Classes(column, tuple(map(str, labels or range(max(2, outputs)))))
     else:
         target = Quantities(column, (0.0,) * outputs, (1.0,) * outputs, standardised=False)
-    return Model(network, ArrayInputs(network.input_shape, centre, scale, white), target)
+    return Model(network, ArrayInputs(shape, centre, scale, white), target)
 
 
 def with_softmax(network: Network) -> Network:
-    """PyTorch's classifiers end in logits."""
-    if isinstance(network.layers[-1], Softmax | Sigmoid):
-        return network
-    last = Sigmoid() if network.output_shape == (1,) else Softmax()
-    return network.with_head([last], keep=len(network.layers))[0]
+    """The network with probabilities as its output. PyTorch's classifiers end in logits."""
+    activation = ACTIVATIONS["binary" if network.output_shape == (1,) else "classes"]
+    head = missing_head(network.layers, activation)
+    return network.with_head(head, keep=len(network.layers))[0] if head else network

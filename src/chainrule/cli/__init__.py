@@ -1,4 +1,4 @@
-"""The ``chainrule`` command: arguments and printing only."""
+"""The ``chainrule`` command: arguments and printing only. Each command has its module."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import signal
 from collections.abc import Sequence
 from importlib import import_module
 
+from ..data.wording import IN_COMMAND
 from ..training.trainer import Diverged
 from .arguments import parser
 from .printing import tell, write_utf8
@@ -20,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     if argv is None:  # the process is ours
         _tune_process()
+    before = IN_COMMAND.set(True)
     try:
-        command = getattr(import_module(f".{arguments.module}", __name__), arguments.command)
-        status: int = command(arguments) or 0
+        return import_module(f".{arguments.command}", __name__).run(arguments) or 0
     except KeyboardInterrupt as stop:
         tell(str(stop) or "Stopped.")
         return INTERRUPTED
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MISTAKES as error:
         tell(f"chainrule: error: {' '.join(_cause(error).split(chr(10)))}")
         return 1
-    return status
+    finally:
+        IN_COMMAND.reset(before)
 
 
 def _tune_process() -> None:

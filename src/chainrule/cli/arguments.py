@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 
@@ -28,9 +28,8 @@ def parser() -> ArgumentParser:
     top.add_argument("--version", action="version", version=f"chainrule {__version__}")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(module: str, name: str, purpose: str, *operands: str) -> ArgumentParser:
+    def command(name: str, purpose: str, *operands: str) -> ArgumentParser:
         one = commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        one.set_defaults(module=module)
         if "model" in operands:
             one.add_argument("model", metavar="MODEL", help="a .safetensors or .onnx file")
             one.add_argument(
@@ -38,40 +37,40 @@ def parser() -> ArgumentParser:
             )
         if "data" in operands:
             one.add_argument("data", metavar="DATA", help=_DATA)
-            _bare_options(one)
+            _wrapping_options(one)
             _reading_options(one)
         return one
 
-    train = command("train", "train", "train a model on your files, and score it")
+    train = command("train", "train a model on your files, and score it")
     _train_options(train)
     _reading_options(train)
 
-    predict = command("using", "predict", "write a CSV of predictions", "model", "data")
+    predict = command("predict", "write a CSV of predictions", "model", "data")
     predict.add_argument("--out", metavar="FILE", help="default: standard output")
 
-    evaluate = command("using", "evaluate", "score a model on labelled data", "model", "data")
+    evaluate = command("evaluate", "score a model on labelled data", "model", "data")
     _result_options(evaluate)
     evaluate.add_argument(
         "--include-trained", action="store_true", help="score even samples that were trained on"
     )
 
-    explain = command("looking", "explain", "work out one sample's gradients", "model", "data")
+    explain = command("explain", "work out one sample's gradients", "model", "data")
     explain.add_argument("--sample", type=int, default=0, metavar="N", help="counted from 0")
     explain.add_argument("--out", metavar="PAGE", help="default: explain.html")
 
-    lesson = command("looking", "lesson", "write a guided page on backpropagation")
+    lesson = command("lesson", "write a guided page on backpropagation")
     lesson.add_argument("name", nargs="?", metavar="NAME", help="without it, list the lessons")
     lesson.add_argument("--seed", type=int, default=0, metavar="N", help="decides the exercise")
     lesson.add_argument("--out", metavar="PAGE", help="default: NAME.html")
 
-    summary = command("looking", "summary", "show a model's layers", "model")
+    summary = command("summary", "show a model's layers", "model")
     summary.add_argument("--equations", action="store_true", help="forward and backward")
     summary.add_argument("--profile", action="store_true", help="time a step, by equation")
     summary.add_argument("--batch-size", type=int, default=64, metavar="N", help="for --profile")
 
-    command("looking", "check", "check a model's gradients by finite differences", "model")
+    command("check", "check a model's gradients by finite differences", "model")
 
-    export = command("using", "export", "write a model as ONNX", "model")
+    export = command("export", "write a model as ONNX", "model")
     export.add_argument("file", metavar="FILE.onnx")
     return top
 
@@ -91,18 +90,10 @@ def _train_options(train: ArgumentParser) -> None:
     add("--split", choices=["random", "time"], help="which samples to hold out (default: the "
         "latest, if the rows are in the order of a date)")  # fmt: skip
     add("--group", metavar="COLUMN", help="keep rows that share this value on one side of a split")
-    for name, purpose in [
-        ("ignore", "leave it out"),
-        ("numeric", "take it as numbers"),
-        ("categorical", "take it as categories"),
-    ]:
-        add(
-            f"--{name}",
-            action="append",
-            default=[],
-            metavar="COLUMN",
-            help=f"{purpose}; repeatable",
-        )
+    columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+    add("--ignore", **columns, help="leave it out; repeatable")
+    add("--numeric", **columns, help="take it as numbers; repeatable")
+    add("--categorical", **columns, help="take it as categories; repeatable")
     add("--size", type=int, metavar="N", help="the images' longer side (default: up to 48)")
 
     add = train.add_argument_group("the run", "The defaults follow from the data.").add_argument
@@ -135,10 +126,9 @@ def _reading_options(command: ArgumentParser) -> None:
     add("--skip-bad", action="store_true", help="pass over bad cells, rows or images, even many")
 
 
-def _bare_options(command: ArgumentParser) -> None:
-    add = command.add_argument_group(
-        "for a network that 'chainrule train' did not make"
-    ).add_argument
+def _wrapping_options(command: ArgumentParser) -> None:
+    title = "for a network that 'chainrule train' did not make"
+    add = command.add_argument_group(title).add_argument
     add("--target", metavar="COLUMN", help="the table's column that is no input")
     add("--task", choices=["classification", "regression"], help="what its outputs mean")
     add("--pixels", choices=["0-255", "0-1", "imagenet"], help="how it wants images scaled")

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from dataclasses import fields, replace
+from dataclasses import fields
+
+from msgspec.structs import replace
 
 from ..auto import Model, load
 from ..auto.model import is_onnx
-from ..auto.wrapping import around, usual_pixels, with_softmax
-from ..data import Images, Reading, Source, read
+from ..auto.wrapping import usual_pixels, with_softmax, wrap
+from ..data import Dataset, Images, Reading, read
 from ..network import Network
 from .printing import tell
 
@@ -19,10 +21,14 @@ def open_model(arguments: Namespace) -> Model | Network:
     return load(arguments.model, input_shape=arguments.input_shape)
 
 
-def model_and_data(arguments: Namespace) -> tuple[Model, Source]:
+def network_of(found: Model | Network) -> Network:
+    return found.network if isinstance(found, Model) else found
+
+
+def model_and_data(arguments: Namespace) -> tuple[Model, Dataset]:
     found = open_model(arguments)
     reading = Reading(**{field.name: getattr(arguments, field.name) for field in fields(Reading)})
-    source = read(arguments.data, reading)
+    dataset = read(arguments.data, reading)
     if isinstance(found, Model):
         if arguments.pixels or arguments.task:
             raise ValueError(
@@ -30,7 +36,7 @@ def model_and_data(arguments: Namespace) -> tuple[Model, Source]:
             )
         if arguments.target:
             found.target = replace(found.target, column=arguments.target)
-        return found, source
+        return found, dataset
     labels = None
     if is_onnx(arguments.model):
         from ..onnx import read_classes
@@ -40,12 +46,12 @@ def model_and_data(arguments: Namespace) -> tuple[Model, Source]:
     logits = len(found.input_shape) == 3 and len(found.output_shape) == 1 < found.output_shape[0]
     if (arguments.task or ("classification" if labels or logits else None)) == "classification":
         found = with_softmax(found)
-    if isinstance(source, Images):
+    if isinstance(dataset, Images):
         if not arguments.pixels:
             tell(f"Note: pixels are given to the network as {usual_pixels(found)} (--pixels)")
-        folders = sorted(set(source.labels()) - {""})
+        folders = sorted(set(dataset.labels()) - {""})
         named = not all(folder.isdecimal() for folder in folders)
         if labels is None and named and found.output_shape == (len(folders),):
             tell("Note: the network has no labels, so its classes are the folders, in sorted order")
             labels = list(folders)
-    return around(found, arguments.target, labels, arguments.pixels, arguments.task), source
+    return wrap(found, arguments.target, labels, arguments.pixels, arguments.task), dataset

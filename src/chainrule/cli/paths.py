@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
 from ..io import check_writable
+from .printing import show
 
 
 def check_outputs(outputs: list[str | None], inputs: list[str | None]) -> None:
-    """Each can be written, and is no other file of the command."""
+    """Refuse an output that cannot be written, or that the command also uses otherwise."""
     taken = [path for path in inputs if path]
     for path in (path for path in outputs if path is not None):
         if any(_same(path, other) for other in taken):
@@ -54,6 +55,15 @@ def new_name(stem: str, suffix: str) -> Iterator[str]:
                 return
         finally:
             claim.unlink(missing_ok=True)
+
+
+@contextmanager
+def page_path(out: str | None, stem: str, inputs: list[str | None]) -> Iterator[str]:
+    """Where to write a page: ``out``, or else a new file named after ``stem``."""
+    with new_name(stem, ".html") if out is None else nullcontext(out) as path:
+        check_outputs([path], inputs)
+        yield path
+    show(f"Wrote {path}")
 
 
 def earlier_names(stem: str, suffix: str) -> list[str]:

@@ -54,9 +54,15 @@ def tell(text: str) -> None:
         print(_CONTROL.sub("?", text), file=stream)
 
 
-def show_json(values: Mapping[str, object]) -> None:
-    finite = {k: v for k, v in values.items() if not isinstance(v, float) or math.isfinite(v)}
-    show(json.dumps(dict.fromkeys(values) | finite))
+def show_scores(scores: Mapping[str, object] | list[str], warnings: list[str]) -> None:
+    """Lines of text, or a mapping as JSON. Beside JSON, the warnings go to standard error."""
+    if isinstance(scores, list):
+        show("\n".join(scores + warnings))
+        return
+    finite = {k: v for k, v in scores.items() if not isinstance(v, float) or math.isfinite(v)}
+    show(json.dumps(dict.fromkeys(scores) | finite))
+    for line in warnings:
+        tell(line)
 
 
 def command_line(*words: object) -> str:

@@ -15,15 +15,14 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 import numpy as np
 
 from ..arrays import Array
-from .bad_samples import pass_over
 from .parts import part_named, words
-from .reading import LARGE, MOST_PACKED, DataError, Reading, listed, unpacking_limit
+from .reading import LARGE, MOST_PACKED, DataError, Reading, pass_over, unpacking_limit
+from .wording import listed
 
 SAMPLE = Path(__file__).parent / "fashion" / "sample.npz"
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _ARRAY_FILE = re.compile(r"(idx\d?|ubyte)(\.gz)?$|\.np[yz]$", re.IGNORECASE)
 _DEFLATE_RATIO = 1040  # gzip cannot pack tighter than this
-# Past the first number of bytes, data that is packed more than the second to one is a bomb.
 _PIECE = 1 << 20
 
 _ROLES = {

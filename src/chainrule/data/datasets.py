@@ -15,14 +15,15 @@ from .folders import read_folder
 from .images import Images, is_image_file
 from .reading import Reading
 from .tables import Table, read_table
+from .wording import Say
 
-Source: TypeAlias = Table | Images | Arrays
-Data: TypeAlias = Any  # a path, a DataFrame, an array, a pair (x, y) of them, or a Source
+Dataset: TypeAlias = Table | Images | Arrays
+Data: TypeAlias = Any  # a path, a DataFrame, an array, a pair (x, y) of them, or a Dataset
 
 SAMPLE_NAME = "fashion-sample"  # stands for the images that come with the package
 
 
-def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Callable[[], Source]]:
+def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Callable[[], Dataset]]:
     """A reader for each part that the data comes in: ``"train"``, ``"test"``, ``"validation"``.
 
     Data that is not divided is all ``"train"``.
@@ -53,16 +54,18 @@ def read_parts(data: Data, reading: Reading | None = None) -> Mapping[str, Calla
     return {"train": partial(read_table, path, reading)}
 
 
-def read(data: Data, reading: Reading | None = None) -> Source:
+def read(data: Data, reading: Reading | None = None) -> Dataset:
     """The data to predict or score: of data that comes in parts, the test part."""
     parts = read_parts(data, reading)
     part = next(part for part in ("test", "validation", "train") if part in parts)
-    source = parts[part]()
+    dataset = parts[part]()
     if len(parts) > 1:
-        source.notes.append(f"using the {part} part of {data}")
-    return source
+        dataset.notes.append(f"using the {part} part of {data}")
+    return dataset
 
 
-def bad_rows(source: Source) -> list[int]:
-    """The samples that cannot be read. Of images, that is known once they are decoded."""
-    return sorted(source.bad)
+def tell_notes(dataset: Dataset, say: Say) -> None:
+    """Say each note once, and forget it."""
+    for note in dict.fromkeys(dataset.notes):
+        say(f"Note: {dataset.name}: {note}")
+    dataset.notes.clear()

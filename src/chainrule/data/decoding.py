@@ -1,13 +1,7 @@
-"""One image file to upright pixels: bytes, or floats in the file's own units.
-
-This file imports nothing of the package, so that it starts quickly as a worker: run as a script,
-it reads ``[paths, shape, white]`` as JSON, and writes for each image in turn a 1 and its pixels,
-or a 0 if it is broken.
-"""
+"""One image file to upright pixels: bytes, or floats in the file's own units."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
@@ -223,13 +217,3 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     if "transparency" in image.info:
         scaled[values == image.info["transparency"]] = 255
     return Image.fromarray(scaled)
-
-
-if __name__ == "__main__":
-    paths, *wanted = json.load(sys.stdin)
-    with own_limit():
-        for each in paths:
-            try:
-                sys.stdout.buffer.write(b"\1" + decode(each, *wanted))
-            except BrokenImage:
-                sys.stdout.buffer.write(b"\0")

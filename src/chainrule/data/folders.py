@@ -11,7 +11,8 @@ from typing import TypeAlias
 from .arrays import Arrays, is_array_file, read_arrays
 from .images import MAX_DEPTH, Images, find_images, is_image_file
 from .parts import is_plain, part_named, words
-from .reading import DataError, Reading, listed, visible
+from .reading import DataError, Reading, visible
+from .wording import listed
 
 Reader: TypeAlias = Callable[[], Images | Arrays]
 
@@ -109,9 +110,9 @@ def _only_part(path: Path, reading: Reading, notes: list[str]) -> Images | Array
     parts = read_folder(path, reading)
     if len(parts) > 1:
         raise DataError(f"{path}: one part of the data is itself divided into {listed(parts)}")
-    source = next(iter(parts.values()))()
-    source.notes.extend(notes)
-    return source
+    dataset = next(iter(parts.values()))()
+    dataset.notes.extend(notes)
+    return dataset
 
 
 def _in_classes(path: Path, part: str, reading: Reading) -> Images:

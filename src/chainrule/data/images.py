@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from io import BufferedReader
 from pathlib import Path
-from threading import Event
 from typing import TypeVar
 
 import numpy as np
 
 from ..arrays import Array
 from ..runtime.resources import allowed_cores
-from .bad_samples import pass_over
-from .reading import DataError, Reading, counted, listed, visible
+from .reading import DataError, Reading, pass_over, visible
+from .wording import counted, listed
 
 SUFFIXES = (
     ".png", ".jpg", ".jpeg", ".jfif", ".jpe", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif",
@@ -26,9 +23,8 @@ SUFFIXES = (
 )  # fmt: skip
 MAX_SIDE = 4096
 MAX_DEPTH = 32
-_SURVEYED = 200
-# Threads share Python's lock, which is most of the cost of a small image. Processes do not.
-WORTH_PROCESSES = 3000
+_SAMPLED = 200
+_PER_TASK = 16  # images
 T = TypeVar("T")
 
 
@@ -63,7 +59,7 @@ class Images:
         """The median size, cut down to ``longest`` pixels a side; in colour if any image is."""
         from .decoding import natural_shape
 
-        shapes = np.array(self._survey(natural_shape) or [(1, 1, 1)])
+        shapes = np.array(self._measure_some(natural_shape) or [(1, 1, 1)])
         size = np.median(shapes[:, :2], axis=0)
         height, width = np.maximum(
             1, np.rint(size * min(np.inf if enlarge else 1, longest / size.max()))
@@ -74,15 +70,15 @@ class Images:
         """The largest value among images of more than 8 bits, or None if there are none."""
         from .decoding import peak
 
-        return max((found for found in self._survey(peak) if found is not None), default=None)
+        return max((found for found in self._measure_some(peak) if found is not None), default=None)
 
-    def _survey(self, measure: Callable[[str], T]) -> list[T]:
-        """Of an even spread of the files, without the broken ones."""
+    def _measure_some(self, measure: Callable[[str], T]) -> list[T]:
+        """``measure`` of an even spread of the files, without the broken ones."""
         from .decoding import BrokenImage, own_limit
 
         found = []
         with own_limit():
-            for row in np.unique(np.linspace(0, len(self) - 1, _SURVEYED).astype(int)):
+            for row in np.unique(np.linspace(0, len(self) - 1, _SAMPLED).astype(int)):
                 with suppress(BrokenImage):
                     found.append(measure(self.path(row)))
         return found
@@ -92,60 +88,28 @@ class Images:
 
         As bytes or, given the ``white`` of any 8-bit files, as floats in the files' own units.
         """
-        from concurrent.futures import ThreadPoolExecutor, as_completed
-
         from .decoding import BrokenImage, decode, own_limit
 
         if max(shape) > MAX_SIDE:
             raise DataError(f"{self.name}: a network's images are at most {MAX_SIDE} pixels a side")
         result = np.zeros((len(self), *shape), np.uint8 if white is None else np.float32)
-        flat, cores = result.reshape(len(self), -1), allowed_cores()
-        in_processes = cores > 1 and len(self) >= WORTH_PROCESSES and bool(sys.executable)
-        stopped, causes = Event(), dict[int, str]()
+        flat, causes = result.reshape(len(self), -1), dict[int, str]()
 
-        def fill(rows: range) -> None:
-            for row in self._decode_apart(rows, result, white, stopped) if in_processes else rows:
-                if stopped.is_set():
-                    return
+        def fill(start: int) -> None:
+            for row in range(start, min(start + _PER_TASK, len(self))):
                 try:
                     flat[row] = np.frombuffer(decode(self.path(row), shape, white), flat.dtype)
                 except BrokenImage as error:
                     causes[row] = str(error)
 
-        size = -(-len(self) // cores) if in_processes else 16
-        pieces = [range(len(self))[start : start + size] for start in range(0, len(self), size)]
-        with own_limit(), ThreadPoolExecutor(cores) as pool:
-            try:
-                for piece in as_completed([pool.submit(fill, rows) for rows in pieces]):
-                    piece.result()
-            finally:  # so that Ctrl-C does not wait for the rest
-                stopped.set()
+        # Pillow decodes without Python's lock. On Ctrl-C, ``map`` cancels the tasks that wait.
+        with own_limit(), ThreadPoolExecutor(allowed_cores()) as pool:
+            list(pool.map(fill, range(0, len(self), _PER_TASK)))
         if causes:
             named = [f"{self.files[row]} ({causes[row]})" for row in sorted(causes)]
             self.notes.append(pass_over(self.name, "image", named, len(self), self.reading))
             self.bad.update(causes)
         return result
-
-    def _decode_apart(
-        self, rows: range, result: Array, white: float | None, stopped: Event
-    ) -> list[int]:
-        """Have another process fill these rows, and return those that it did not."""
-        from subprocess import DEVNULL, PIPE, Popen
-
-        from . import decoding
-
-        command, left = [sys.executable, "-P", decoding.__file__], []
-        with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL) as worker:
-            assert worker.stdin and isinstance(worker.stdout, BufferedReader)
-            job = [list(map(self.path, rows)), result.shape[1:], white]
-            worker.stdin.write(json.dumps(job).encode())
-            worker.stdin.close()
-            for row in rows:
-                sound = not stopped.is_set() and worker.stdout.read(1) == b"\1"
-                if not sound or worker.stdout.readinto(result[row].data) < result[row].nbytes:
-                    left.append(row)
-            worker.kill()
-        return left
 
 
 def is_image_file(name: str) -> bool:

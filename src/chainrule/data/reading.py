@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 
+from .wording import counted, listed, option
+
+MOST_NAMED = 100  # bad samples, in one note
 LARGE, MOST_PACKED = 1 << 28, 100  # past LARGE bytes, a file may unpack to so many times its size
 
 
@@ -44,6 +46,17 @@ class Reading:
         return few or (self.skip_bad and bad < total)
 
 
+def pass_over(name: str, noun: str, bad: Sequence[str], total: int, reading: Reading) -> str:
+    """A note that names the ``bad`` samples if they are few, and an error if they are many."""
+    found = f"{counted(len(bad), noun)} that cannot be read"
+    if len(bad) == total:
+        raise DataError(f"{name}: no {noun} can be read: {listed(bad, 3)}")
+    if not reading.tolerates(len(bad), total):
+        advice = f"{option('skip_bad', True)} passes over them"
+        raise DataError(f"{name}: it has {found}, of {total:,}: {listed(bad)}; {advice}")
+    return f"passed over {found}: {listed(bad, MOST_NAMED)}"
+
+
 def unpacking_limit(path: Path) -> int:
     """The most bytes that a compressed file may hold."""
     return max(LARGE, MOST_PACKED * path.stat().st_size)
@@ -54,21 +67,3 @@ def visible(folder: str | Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         kept = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaD"))]
     return sorted(kept, key=lambda entry: entry.name)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
-def listed(names: Iterable[object], most: int = 8) -> str:
-    shown = [str(name) for name in names]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
-
-
-def suggestion(wanted: str, names: Iterable[str]) -> str:
-    known = {name.casefold(): name for name in names}
-    near = get_close_matches(wanted.casefold(), known, 1)
-    return (
-        f"did you mean {known[near[0]]!r}?" if near else f"there are {listed(known.values(), 12)}"
-    )

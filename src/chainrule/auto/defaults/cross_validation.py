@@ -1,7 +1,7 @@
 """Choosing the weight decay by cross-validation, where a run takes only milliseconds.
 
 A small table cannot spare rows for validation, and how much it should be regularised varies a
-hundredfold. So the run is rehearsed on folds of the training rows, and then uses them all.
+hundredfold. So each decay is tried on folds of the training rows, and the final run uses them all.
 """
 
 from __future__ import annotations
@@ -20,36 +20,33 @@ from ...network import Network
 from ...runtime.resources import allowed_cores
 from ...training.history import History
 from ...training.trainer import Diverged
-from ..scores import Outcome
-from ..splits.preparing import Prepared
-from .hyperparameters import Plan
+from ..scores import Evaluation
+from ..splits.preparing import Splits
+from .hyperparameters import Hyperparameters
 
 DECAYS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-STARTS = (
-    DECAYS.index(0.3),
-    DECAYS.index(3.0),
-)  # the loss can be flat between a weak and a strong one
+STARTS = DECAYS.index(0.3), DECAYS.index(3.0)  # the loss can be flat between the two
 FOLDS = 5
 LEAST_GAIN, LEAST_SHARE = 1e-3, 0.05  # in cross-entropy or R², and of the loss; less is noise
 ENOUGH_JUDGED = 1000  # samples, after which further folds are skipped
 
 
-class Rehearsal:
-    def __init__(self, network: Network, data: Prepared, y: Array, threads: int | None) -> None:
+class CrossValidation:
+    def __init__(self, network: Network, data: Splits, y: Array, threads: int | None) -> None:
         self.untrained, self.data, self.y, self.threads = copy(network), data, y, threads
         rows = data.train.rows
         wanted = min(FOLDS, -(-ENOUGH_JUDGED * FOLDS // len(rows)))
         self.folds = data.splitter.folds(rows, FOLDS, wanted)
         self._compiled = False
 
-    def best_decay(self, plan: Plan) -> float:
+    def best_decay(self, hyper: Hyperparameters) -> float:
         """Walk from the better of two values, for as long as the held-out loss clearly falls."""
 
         @cache
         def loss(place: int) -> float:
             if place not in range(len(DECAYS)):
                 return np.inf
-            return self._loss(replace(plan, weight_decay=DECAYS[place]), pool)
+            return self._loss(replace(hyper, weight_decay=DECAYS[place]), pool)
 
         target = self.data.target
         unit = 1 if isinstance(target, Classes) else np.square(target.scale).mean()
@@ -66,37 +63,37 @@ class Rehearsal:
                     place += step
         return DECAYS[place]
 
-    def curves(self, plan: Plan) -> History:
-        """Of the first fold, validated after each epoch."""
+    def curves(self, hyper: Hyperparameters) -> History:
+        """The learning curves of the first fold."""
         (kept, held), x = self.folds[0], self.data.train.x
-        return self._fit(plan, kept, validation=(x[held], self.y[held]))[1]
+        return self._fit(hyper, kept, validation=(x[held], self.y[held]))[1]
 
-    def out_of_fold(self, plan: Plan) -> tuple[Array, Array]:
-        """Rows of all the folds, and the answers for each of a network that did not train on it."""
+    def out_of_fold(self, hyper: Hyperparameters) -> tuple[Array, Array]:
+        """The rows of all folds, and each one's answers from a network that did not see it."""
         folds = self.data.splitter.folds(self.data.train.rows, FOLDS, FOLDS)
-        answers = [self._answers(plan, *fold) for fold in folds]
+        answers = [self._answers(hyper, *fold) for fold in folds]
         return np.concatenate([held for _, held in folds]), np.concatenate(answers)
 
-    def _answers(self, plan: Plan, kept: Array, held: Array) -> Array:
-        output = self._fit(plan, kept)[0].predict(self.data.train.x[held], threads=1)
+    def _answers(self, hyper: Hyperparameters, kept: Array, held: Array) -> Array:
+        output = self._fit(hyper, kept)[0].predict(self.data.train.x[held], threads=1)
         return self.data.target.from_network(output)
 
-    def _loss(self, plan: Plan, pool: Executor) -> float:
+    def _loss(self, hyper: Hyperparameters, pool: Executor) -> float:
         """The folds run side by side, a thread each, once the first has compiled the code."""
         alone = self.folds[: not self._compiled]
-        self._compiled, judge = True, partial(self._fold_loss, plan)
+        self._compiled, judge = True, partial(self._fold_loss, hyper)
         return sum([*map(judge, alone), *pool.map(judge, self.folds[len(alone) :])])
 
-    def _fold_loss(self, plan: Plan, fold: tuple[Array, Array]) -> float:
+    def _fold_loss(self, hyper: Hyperparameters, fold: tuple[Array, Array]) -> float:
         (kept, held), part, target = fold, self.data.train, self.data.target
         try:
-            answers = self._answers(plan, kept, held)
+            answers = self._answers(hyper, kept, held)
         except Diverged:
             return np.inf
-        return float(Outcome(target, part.x, held, part.truth[held], answers).errors.sum())
+        return float(Evaluation(target, part.x, held, part.truth[held], answers).errors.sum())
 
-    def _fit(self, plan: Plan, rows: Array, **more: Any) -> tuple[Network, History]:
-        network, options = copy(self.untrained), plan.fit_options() | more
+    def _fit(self, hyper: Hyperparameters, rows: Array, **more: Any) -> tuple[Network, History]:
+        network, options = copy(self.untrained), hyper.fit_options() | more
         return network, network.fit(
             self.data.train.x, self.y, rows=rows, **options, threads=1, progress=False
         )

@@ -1,7 +1,8 @@
-"""How to train: for how long, how fast, and how the result is checked on the way."""
+"""The default epochs, batch size, learning rate, weight decay and augmentation."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,25 +13,25 @@ from ...nn.layers.convolution import Convolution
 from ...nn.optimizers import AdamW
 from ...nn.schedules import OneCycle, Schedule
 from ...training.config import Augment
-from ..options import Choices
-from ..splits.preparing import Prepared
+from ..options import TrainOptions
+from ..splits.preparing import Splits
 from .positions import classes_are_positions
 
-CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be rehearsed many times
+CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be cross-validated
 LEAST_STEPS = 800
 LIGHT_STEP = 1e6  # parameters × batch size
 MOST_VALIDATED = {True: 2000, False: 20_000}  # for images and signals, and for rows
 
 
 @dataclass(frozen=True)
-class Plan:
+class Hyperparameters:
     layers: str
     epochs: int
     batch_size: int
     lr: float | Schedule  # a number is the peak of one cycle
     weight_decay: float
     augment: Augment | None
-    validation_share: float  # 0 if the run is rehearsed instead
+    validation_share: float  # 0 if the run is cross-validated instead
     keeps_best: bool  # the epoch with the lowest validation loss, and not simply the last
     is_light: bool  # a step has too little work for two threads
 
@@ -43,18 +44,18 @@ class Plan:
             "augment": self.augment,
         }
 
-    def flags(self) -> str:
-        """As they would be typed."""
-        flags = (
-            f"--epochs {self.epochs} --batch-size {self.batch_size} --lr {self.lr} "
-            f"--weight-decay {self.weight_decay:g}"
-        )
+    def as_options(self, spell: Callable[[str, object], str]) -> str:
+        """The options that would give these values, each written by ``spell``."""
+        names = ("epochs", "batch_size", "lr", "weight_decay")
+        values = {name: getattr(self, name) for name in names}
         if self.augment:
-            flags += f" --shift {self.augment.shift}{' --flip' * self.augment.flip}"
-        return flags
+            values |= {"shift": self.augment.shift, "flip": self.augment.flip}
+        return " ".join(spell(name, value) for name, value in values.items() if value is not False)
 
 
-def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -> Plan:
+def choose_hyperparameters(
+    options: TrainOptions, data: Splits, network: Network, layers: str
+) -> Hyperparameters:
     samples = len(data.train.rows)
     parameters = network.weights.flat.size
     spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
@@ -67,27 +68,27 @@ def make_plan(choices: Choices, data: Prepared, network: Network, layers: str) -
         batch = 32 if samples < 5000 else 128 if samples < 200_000 else 256
         epochs = max(epochs, LEAST_STEPS // -(-samples // batch))
         lr, decay = 1e-2 if parameters < 50_000 else 3e-3, 0.05
-    shift = _usual_shift(data, spatial) if choices.shift is None else choices.shift
-    epochs = choices.epochs or epochs
+    shift = _usual_shift(data, spatial) if options.shift is None else options.shift
+    epochs = options.epochs or epochs
     cheap = not spatial and parameters * samples * epochs <= CHEAP and data.validation is None
-    return Plan(
+    return Hyperparameters(
         layers,
         epochs,
-        choices.batch_size or min(batch, samples),
-        choices.lr or lr,
-        decay if choices.weight_decay is None else choices.weight_decay,
-        Augment(choices.flip, shift) if choices.flip or shift else None,
+        options.batch_size or min(batch, samples),
+        options.lr or lr,
+        decay if options.weight_decay is None else options.weight_decay,
+        Augment(options.flip, shift) if options.flip or shift else None,
         0.0 if cheap else min(0.1, MOST_VALIDATED[spatial] / samples),
         # Judged on a few images, the best epoch is a lucky one; a cycle's last is steadier.
         not spatial or samples >= 10_000,
-        not spatial and parameters * (choices.batch_size or batch) < LIGHT_STEP,
+        not spatial and parameters * (options.batch_size or batch) < LIGHT_STEP,
     )
 
 
-def _usual_shift(data: Prepared, spatial: bool) -> int:
-    """Shifts stand in for more images, and only slow a run that has plenty.
+def _usual_shift(data: Splits, spatial: bool) -> int:
+    """The pixels by which to shift training images, which helps only if there are few.
 
-    They would falsify a quantity that is a place, and classes that are places.
+    It is 0 if the target may be a position, which a shift would falsify.
     """
     train, shape = data.train, data.inputs.shape
     if not (spatial and len(shape) == 3 and isinstance(data.target, Classes)):

@@ -6,71 +6,79 @@ from collections.abc import Sequence
 
 from ...data.encoding.array_inputs import ArrayInputs, some_rows
 from ...data.encoding.columns import centre_and_scale
-from ...data.encoding.targets import Classes
-from ...data.reading import suggestion
+from ...data.encoding.targets import Classes, TargetEncoding
+from ...data.wording import option, suggestion
+from ...equations import Shape
 from ...network import Network
 from ...nn.architecture import Architecture
+from ...nn.heads import ACTIVATIONS, missing_head, predicts
 from ...nn.layer import Layer
-from ...nn.layers import Dense, Rescale, Sigmoid, Softmax
+from ...nn.layers import Dense, Rescale
 from ..layer_spec import parse_layers
 from ..named_networks import NAMED, named_spec
-from ..splits.preparing import Prepared
-
-MAX_PARAMETERS = 1 << 30
+from ..splits.preparing import Splits
 
 
-def build(wanted: str | Sequence[Layer] | None, data: Prepared, seed: int) -> tuple[Network, str]:
-    """The network, and its layers as ``--layers`` would take them."""
-    shape, target = data.inputs.shape, data.target
-    classifies = isinstance(target, Classes)
-    outputs = len(target.labels if isinstance(target, Classes) else target.centre)
-    if wanted is None:
-        wanted = (
-            {2: "signal", 3: "cnn"}.get(len(shape), "mlp") if min(shape[:-1] or [0]) > 3 else "mlp"
-        )
-    if isinstance(wanted, str):
-        named = wanted.strip().lower() in NAMED
-        spec = named_spec(wanted.strip().lower(), shape, len(data.train.rows)) if named else wanted
-        if not named and len(spec.split()) == 1:
-            raise ValueError(f"there is no network {spec!r}; {suggestion(spec, NAMED)}")
-        layers = parse_layers(spec)
-    else:
-        layers, spec = list(wanted), ", ".join(type(layer).__name__.lower() for layer in wanted)
-    if not layers:
-        raise ValueError("no layers were given")
-    if not isinstance(layers[-1], Dense | Softmax | Sigmoid):
-        ending = ["flatten"] * (len(_output_shape(layers, shape)) > 1) + [f"dense {outputs}"]
-    else:
-        ending = []
-    if classifies and not isinstance(layers[-1], Softmax | Sigmoid):
-        ending.append("softmax" if ending or _output_shape(layers, shape) != (1,) else "sigmoid")
-    layers += parse_layers(", ".join(ending)) if ending else []
-    _check_output(_output_shape(layers, shape), layers[-1], outputs, classifies)
+def build(wanted: str | Sequence[Layer] | None, data: Splits, seed: int) -> tuple[Network, str]:
+    """The network, and its layers in the form that the option ``layers`` takes."""
+    shape = data.inputs.shape
+    layers, spec = _body(wanted, shape, len(data.train.rows))
+    head = _head(layers, shape, data.target)
+    layers += head
+    _check_output(layers, shape, data.target)
     unscaled = isinstance(data.inputs, ArrayInputs) and not data.inputs.centre
     if unscaled and not isinstance(layers[0], Rescale):
         centre, scale = centre_and_scale(some_rows(data.train.x, data.train.rows))
         factor = float(f"{1 / scale:.3g}")
         layers.insert(0, Rescale(factor, round(-centre * factor, 2)))
+    ending = (f"dense {data.target.size}" if type(at) is Dense else _name(at) for at in head)
     return Network(layers, shape, seed=seed), ", ".join([spec.strip(" ,"), *ending])
 
 
-def _output_shape(layers: Sequence[Layer], shape: Sequence[int]) -> tuple[int, ...]:
-    """The output's shape, found without making any weights."""
-    architecture = Architecture(layers, shape, "mse", "float32")
-    if (count := sum(tensor.size for tensor in architecture.forward.stored)) > MAX_PARAMETERS:
-        raise ValueError(
-            f"the layers have {count:,} parameters, and the limit is {MAX_PARAMETERS:,}"
-        )
-    return architecture.output_shape
+def _body(
+    wanted: str | Sequence[Layer] | None, shape: Shape, samples: int
+) -> tuple[list[Layer], str]:
+    if wanted is None:
+        spatial = len(shape) > 1 and min(shape[:-1]) > 3
+        wanted = {2: "signal", 3: "cnn"}[len(shape)] if spatial else "mlp"
+    if not isinstance(wanted, str):
+        if not wanted:
+            raise ValueError("no layers were given")
+        return list(wanted), ", ".join(map(_name, wanted))
+    if (name := wanted.strip().lower()) in NAMED:
+        wanted = named_spec(name, shape, samples)
+    elif len(wanted.split()) == 1:
+        raise ValueError(f"there is no network {wanted!r}; {suggestion(wanted, NAMED)}")
+    return parse_layers(wanted), wanted
 
 
-def _check_output(shape: tuple[int, ...], last: Layer, outputs: int, classifies: bool) -> None:
-    if not classifies and isinstance(last, Softmax | Sigmoid):
+def _head(layers: list[Layer], shape: Shape, target: TargetEncoding) -> list[Layer]:
+    """A last dense layer or activation that the user wrote is kept, even if its size is wrong."""
+    output = _output_shape(layers, shape)
+    sized = isinstance(layers[-1], Dense) or predicts(layers) != "values"
+    activation = None
+    if isinstance(target, Classes):
+        activation = ACTIVATIONS["binary" if sized and output == (1,) else "classes"]
+    return missing_head(layers, activation, None if sized else target.size, output)
+
+
+def _check_output(layers: list[Layer], shape: Shape, target: TargetEncoding) -> None:
+    output, size, classifies = _output_shape(layers, shape), target.size, type(target) is Classes
+    if not classifies and predicts(layers) != "values":
         raise ValueError(
-            f"the target is a quantity, so the layers must end in 'dense {outputs}' with no "
-            "activation; if it holds classes, give --task classification"
+            f"the target is a quantity, so the layers must end in 'dense {size}' with no "
+            f"activation; if it holds classes, give {option('task', 'classification')}"
         )
-    if shape != (outputs,) and not (isinstance(last, Sigmoid) and (shape, outputs) == ((1,), 2)):
-        ending = f"dense {outputs}{', softmax' * classifies}"
-        what = f"{outputs} classes" if classifies else f"{outputs} to predict"
-        raise ValueError(f"the layers give shape {shape} but there are {what}: end in '{ending}'")
+    if output != (size,) and (predicts(layers), output, size) != ("binary", (1,), 2):
+        ending = f"dense {size}{', softmax' * classifies}"
+        what = f"{size} classes" if classifies else f"{size} to predict"
+        raise ValueError(f"the layers give shape {output} but there are {what}: end in '{ending}'")
+
+
+def _output_shape(layers: Sequence[Layer], shape: Shape) -> Shape:
+    """Found without making any weights."""
+    return Architecture(layers, shape, "mse", "float32").output_shape
+
+
+def _name(layer: Layer) -> str:
+    return type(layer).__name__.lower()

@@ -14,7 +14,7 @@ def needs_threshold(target: Classes, truth: Array) -> bool:
 
 
 def best_threshold(chances: Array, positive: Array) -> float | None:
-    """The one with the highest F1, halfway between two of the ``chances``."""
+    """The threshold with the highest F1, halfway between two of the ``chances``."""
     values, place = np.unique(chances.astype(float), return_inverse=True)
     if len(values) < 2 or not positive.any():
         return None

@@ -8,53 +8,46 @@ from pathlib import Path
 from ...data.encoding.targets import Classes
 from ...io import atomic_write
 from ...io.disk import FilePath
-from ..model import Model
-from ..scores import Headline, Outcome
-from ..splits.leaks import leak_warning
-from ..splits.preparing import Part
-from ..verdict import not_scored
+from ..findings import Findings, evaluate
+from ..scores import Evaluation
+from ..splits.leaks import describe_leaks
+from ..verdict import Headline
 from . import sections
 from .markup import Markup, scrolling, section, tag
 
 _OFFLINE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def write_report(
-    path: FilePath,
-    model: Model,
-    part: Part,
-    outcome: Outcome | None,
-    held_out: bool,
-    whole: Part | None = None,
-) -> None:
-    """``outcome`` is of ``part``. Mistakes are sought in the ``whole``, scored or not."""
+def write_report(path: FilePath, findings: Findings) -> None:
+    model, part, evaluation = findings.model, findings.part, findings.evaluation
     target, data = model.target, Path(part.name).name or part.name
     columns = " and ".join(target.columns)
     title = f"Predicting {columns} in {data}" if columns else f"A model on {data}"
     lead = f"Measured on {len(part.rows):,} samples"
-    lead += " that played no part in training or in choosing the weights." if held_out else "."
-    warnings = not_scored(part.trained_on) + leak_warning(model.record.leaks)
-    if (flattery := [] if held_out else model.flattery(part)) or not outcome:
-        warnings += flattery + model.own_score()
+    unused = " that played no part in training or in choosing the weights"
+    lead += f"{unused}." if findings.held_out else "."
+    warnings = findings.leakage_warning() + describe_leaks(model.record.leaks)
     details = []
-    if outcome:
-        warnings += Headline.of(outcome.scores()).doubt()
+    if evaluation:
+        warnings += Headline.of(evaluation.scores()).doubt()
         details = (
-            [sections.confusion(outcome), sections.by_class(outcome)]
+            [sections.confusion(evaluation), sections.by_class(evaluation)]
             if isinstance(target, Classes)
-            else [sections.residuals(outcome)]
+            else [sections.residuals(evaluation)]
         )
-    every = model.outcome(whole or part) if not outcome or (whole and part.trained_on) else outcome
+    # Mistakes are sought among all samples, scored or not, since they may be wrong labels.
+    all_scored = len(part.rows) == len(findings.whole.rows)
+    every = evaluation if evaluation and all_scored else evaluate(model, findings.whole)
     body = tag(
         "main",
         tag("h1", title),
         tag("p", lead, class_="lead"),
         *(tag("p", f"{warning}.", class_="warning") for warning in warnings),
-        _cards(outcome) if outcome else None,
+        _cards(evaluation) if evaluation else None,
         sections.learning(model),
         *details,
         sections.mistakes(model, part, every),
-        sections.reliance(model, every if sections.has_images(model) else outcome or every),
+        sections.importance(model, every if sections.has_images(model) else evaluation or every),
         section(
             "The model", "As chainrule summary shows it.", scrolling(tag("pre", model.summary()))
         ),
@@ -71,9 +64,9 @@ def write_report(
     atomic_write(path, page.encode(errors="replace"))
 
 
-def _cards(outcome: Outcome) -> Markup:
-    scores = outcome.scores()
-    top, target = Headline.of(scores), outcome.target
+def _cards(evaluation: Evaluation) -> Markup:
+    scores = evaluation.scores()
+    top, target = Headline.of(scores), evaluation.target
     trivial = "commonest class" if isinstance(target, Classes) else "mean"
     cards = [
         (top.name, f"{top.value:{top.form}}", top.margin()),

@@ -7,23 +7,22 @@ import numpy as np
 from ...arrays import Array
 from ...data.encoding.array_inputs import ArrayInputs
 from ...data.encoding.targets import Classes
-from ...data.reading import listed
-from ..importance import by_covering, by_shuffling
-from ..model import Model
-from ..scores import Outcome
-from ..splits.preparing import Part
-from ..verdict import confusions
+from ...data.wording import listed
+from ..findings import Predictor
+from ..importance import occlusion_map, permutation_importance
+from ..scores import Evaluation
+from ..splits.part import Part
 from . import charts
 from .markup import Markup, figure, scrolling, section, table, tag
 
 LARGEST_MATRIX = 30
 MOST_ROWS = 100
-WORST, RELIED_ON = 12, 20
+WORST, MOST_BARS = 12, 20
 HEAT = np.array([0.9, 0.37, 0.0])
 
 
-def learning(model: Model) -> Markup | None:
-    history, panels = model.history, []
+def learning(model: Predictor) -> Markup | None:
+    history, panels = model.record.history(), []
     for name in ("loss", "accuracy"):
         keys = {"training": name, "validation": f"val_{name}"}
         if series := {label: history[key] for label, key in keys.items() if history.get(key)}:
@@ -32,7 +31,7 @@ def learning(model: Model) -> Markup | None:
             panels.append(figure(charts.curves(name + scaled, series, history.best_epoch), *legend))
     lead = "A validation loss that rises while the training loss falls is a sign of overfitting."
     if model.record.rehearsed:
-        lead += " These curves are of a rehearsal on part of the training samples."
+        lead += " These curves are of one fold of the cross-validation."
     elif history.best_epoch:
         lead += f" The weights of epoch {history.best_epoch} were kept."
     elif "val_loss" not in history:
@@ -40,11 +39,11 @@ def learning(model: Model) -> Markup | None:
     return section("Learning", lead, tag("div", *panels, class_="pair")) if panels else None
 
 
-def confusion(outcome: Outcome) -> Markup:
-    labels, known = outcome.named[0], outcome.answers.shape[1]
-    pairs, (samples, _, hits) = confusions(outcome), outcome.by_class()
+def confusion(evaluation: Evaluation) -> Markup:
+    labels, known = evaluation.named[0], evaluation.answers.shape[1]
+    pairs, (samples, _, hits) = evaluation.confusions(), evaluation.by_class()
     if len(labels) > LARGEST_MATRIX:
-        rows = ((labels[a], labels[b], n) for (a, b), n in pairs.most_common(RELIED_ON))
+        rows = ((labels[a], labels[b], n) for (a, b), n in pairs.most_common(MOST_BARS))
         return section(
             "Confusions", "The commonest.", table(["true", "predicted", "samples"], rows)
         )
@@ -69,8 +68,8 @@ def confusion(outcome: Outcome) -> Markup:
     return section("Confusion matrix", lead, scrolling(matrix))
 
 
-def by_class(outcome: Outcome) -> Markup:
-    labels, (samples, said, hits) = outcome.named[0], outcome.by_class()
+def by_class(evaluation: Evaluation) -> Markup:
+    labels, (samples, said, hits) = evaluation.named[0], evaluation.by_class()
 
     def share(part: int, whole: int) -> str:
         return f"{part / whole:.1%}" if whole else "–"
@@ -88,8 +87,8 @@ def by_class(outcome: Outcome) -> Markup:
     return section("By class", lead, table(["class", "samples", "recall", "precision", "F1"], rows))
 
 
-def residuals(outcome: Outcome) -> Markup:
-    true, said = outcome.truth.ravel(), outcome.answers.ravel()
+def residuals(evaluation: Evaluation) -> Markup:
+    true, said = evaluation.truth.ravel(), evaluation.answers.ravel()
     panels = (
         figure(
             charts.scatter(true, said, "true", "predicted", 1), "Perfect answers lie on the line."
@@ -100,22 +99,23 @@ def residuals(outcome: Outcome) -> Markup:
     return section("Errors", lead, tag("div", *panels, class_="pair"))
 
 
-def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
-    order, target = np.argsort(-outcome.errors, kind="stable"), model.target
+def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
+    order, target = np.argsort(-evaluation.errors, kind="stable"), model.target
     if isinstance(target, Classes):
-        order = order[(outcome.truth != outcome.predicted)[order]]
+        order = order[(evaluation.truth != evaluation.predicted)[order]]
 
     def told(n: int) -> tuple[str, str, str]:
-        row = outcome.rows[n]
-        name = part.files[row] if part.files else f"row {row + 1}" if model.features else ""
+        row = evaluation.rows[n]
+        name = f"row {row + 1}" if model.inputs.features() else ""
+        name = part.files[row] if part.files else name
         name = f"{name} (sample {row})" if name else f"sample {row}"
         if isinstance(target, Classes):
-            (labels, truth), said = outcome.named, outcome.predicted[n]
-            sure = f"{target.labels[said]} ({outcome.answers[n, said]:.0%})"
+            (labels, truth), said = evaluation.named, evaluation.predicted[n]
+            sure = f"{target.labels[said]} ({evaluation.answers[n, said]:.0%})"
             return name, labels[truth[n]], sure
         true_text, said_text = (
             ", ".join(f"{value:,.6g}" for value in values[n, :4])
-            for values in (outcome.truth, outcome.answers)
+            for values in (evaluation.truth, evaluation.answers)
         )
         return name, true_text, said_text
 
@@ -126,20 +126,20 @@ def mistakes(model: Model, part: Part, outcome: Outcome) -> Markup:
         return section(
             "The worst mistakes", lead, table(["", "true", "predicted"], map(told, order[:WORST]))
         )
-    images, figures = _shown(outcome.x[outcome.rows[order[:WORST]]]), []
+    images, figures = _shown(evaluation.x[evaluation.rows[order[:WORST]]]), []
     for image, (name, true, said) in zip(images, map(told, order[:WORST]), strict=True):
         lines = tag("b", f"true: {true}"), tag("span", f"said: {said}"), tag("small", name)
         figures.append(figure(charts.picture(image, name), *lines))
     return section("The worst mistakes", lead, tag("div", *figures, class_="gallery"))
 
 
-def reliance(model: Model, outcome: Outcome) -> Markup:
+def importance(model: Predictor, evaluation: Evaluation) -> Markup:
     title = "What the model relies on"
     if has_images(model):
         lead = "Covering the orange areas changes the answer most. They should lie on the subject."
-        return section(title, lead, tag("div", *_heat_maps(model, outcome), class_="gallery"))
-    every = by_shuffling(model, outcome)
-    rises = list(every.items())[:RELIED_ON]
+        return section(title, lead, tag("div", *_heat_maps(model, evaluation), class_="gallery"))
+    every = permutation_importance(model, evaluation)
+    rises = list(every.items())[:MOST_BARS]
     greatest = max(rises[0][1], 1e-30)
     bars = (
         tag(
@@ -165,23 +165,23 @@ def amount(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
-def _heat_maps(model: Model, outcome: Outcome) -> list[Markup]:
+def _heat_maps(model: Predictor, evaluation: Evaluation) -> list[Markup]:
     if isinstance(model.target, Classes):
         labels = model.target.labels
-        chosen = np.unique(outcome.predicted, return_index=True)[1][:WORST]
-        names = [f"said: {labels[said]}" for said in outcome.predicted[chosen]]
+        chosen = np.unique(evaluation.predicted, return_index=True)[1][:WORST]
+        names = [f"said: {labels[said]}" for said in evaluation.predicted[chosen]]
     else:
-        chosen = np.arange(min(WORST, len(outcome.rows)))
-        names = [f"said: {value:,.6g}" for value in outcome.answers[chosen, 0]]
-    x, figures = outcome.x[outcome.rows[chosen]], []
+        chosen = np.arange(min(WORST, len(evaluation.rows)))
+        names = [f"said: {value:,.6g}" for value in evaluation.answers[chosen, 0]]
+    x, figures = evaluation.x[evaluation.rows[chosen]], []
     for sample, image, name in zip(x, _shown(x), names, strict=True):
-        heat = 0.8 * by_covering(model, sample)[..., None] ** 2
+        heat = 0.8 * occlusion_map(model, sample)[..., None] ** 2
         blend = image.mean(axis=-1, keepdims=True) * (1 - heat) + heat * HEAT
         figures.append(figure(charts.picture(blend, name), name))
     return figures
 
 
-def has_images(model: Model) -> bool:
+def has_images(model: Predictor) -> bool:
     return isinstance(model.inputs, ArrayInputs) and model.inputs.is_image
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from ...arrays import Array
 from ...data.encoding.columns import Category
 from ...data.encoding.table_inputs import Inputs, TableInputs
-from ...data.reading import counted
 from ...data.tables.guessing import FEW
+from ...data.wording import counted
 from .splitter import Splitter
 
 _PIECE = 1 << 18  # numbers
-_SURVEYED = 1 << 21  # numbers
+_SAMPLED = 1 << 21  # numbers
 MOST_COLUMNS = 64  # of an array; more are pixels or readings, which never agree by chance
 
 
@@ -32,19 +32,20 @@ def row_keys(x: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Repeats:
-    """With a few categories, new samples repeat old ones too, so a repeat is a fair test.
+class Duplicates:
+    """How often samples repeat, and whether chance explains it.
 
-    Where samples repeat more often than chance explains, they are copies, and no test.
+    With a few categories, new samples repeat old ones too, so a repeat is a fair test. Repeats
+    beyond chance are copies, which must stay on one side of a split.
     """
 
     keys: Array  # for every row of the data
     share: float  # of the samples, that have a twin
     chance: float  # that a new sample equals one of these, if the columns were independent
-    natural: bool | None  # whether repeats are a matter of course, if more than ``chance`` tells
+    natural: bool | None  # whether repeats are no copies; None leaves that to ``chance``
 
     @staticmethod
-    def of(x: Array, truth: Array, rows: Array, inputs: Inputs) -> Repeats:
+    def of(x: Array, truth: Array, rows: Array, inputs: Inputs) -> Duplicates:
         keys = row_keys(x)
         _, first, kind, sizes = np.unique(keys[rows], True, True, True)
         blocks = _blocks(inputs)
@@ -58,10 +59,10 @@ class Repeats:
             natural = True  # copies would agree on the target
         elif len(blocks) == 1 and not isinstance(getattr(inputs, "columns", [None])[0], Category):
             natural = False  # one measurement, whose own values are all that chance could draw
-        return Repeats(keys, float(np.mean(sizes[kind] > 1)), chance, natural)
+        return Duplicates(keys, float(np.mean(sizes[kind] > 1)), chance, natural)
 
     def are_copies(self, share: float) -> bool:
-        """Whether it takes copying for this share of some samples to equal others."""
+        """Whether this share of repeated samples is more than chance explains."""
         natural = self.chance >= 0.8 * share if self.natural is None else self.natural
         return share > 0 and not natural
 
@@ -86,8 +87,8 @@ def _blocks(inputs: Inputs) -> list[slice]:
 
 def _chance(x: Array, rows: Array, distinct: Array, blocks: list[slice]) -> float:
     """Σ over the distinct samples of Π over the columns of how common the sample's value is."""
-    step = 1 + len(rows) * x[0].size // _SURVEYED
-    some, kinds = x[rows[::step]], x[distinct[:: 1 + len(distinct) * x[0].size // _SURVEYED]]
+    step = 1 + len(rows) * x[0].size // _SAMPLED
+    some, kinds = x[rows[::step]], x[distinct[:: 1 + len(distinct) * x[0].size // _SAMPLED]]
     chances = np.ones(len(kinds))
     for block in blocks:
         values, wanted = np.sort(row_keys(some[:, block])), row_keys(kinds[:, block])

@@ -7,6 +7,7 @@ import numpy as np
 from ...arrays import Array
 from ...data.encoding.columns import Category, Date
 from ...data.encoding.table_inputs import Inputs, TableInputs
+from ...data.wording import option
 from .duplicates import row_keys
 
 LEAST_ROWS, MOST_ROWS = 30, 5000
@@ -15,7 +16,7 @@ CLASS_ERROR, RANK_ERROR = 0.03, 0.003
 
 
 def likely_leaks(inputs: Inputs, x: Array, truth: Array, rows: Array) -> tuple[str, ...]:
-    """Those by which alone the target can be told almost without error. ``rows`` hold no copies."""
+    """Columns that each give the target almost without error. ``rows`` hold no duplicates."""
     if not isinstance(inputs, TableInputs) or len(inputs.columns) < 2 or len(rows) < LEAST_ROWS:
         return ()
     rows = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]  # a sorted file must not help
@@ -46,9 +47,9 @@ def _tells_quantity(y: Array, near: Array, ordered: bool) -> bool:
     return bool(np.mean(np.diff(ranks)[near] ** 2) - ordered < RANK_ERROR * 2 * ranks.var())
 
 
-def leak_warning(columns: tuple[str, ...]) -> list[str]:
+def describe_leaks(columns: tuple[str, ...]) -> list[str]:
     return [
         f"Likely leak: {name!r} alone gives the target away. If it is not known when you "
-        "predict, the score means nothing: leave it out with --ignore"
+        f"predict, the score means nothing: leave it out with {option('ignore')}"
         for name in columns
     ]

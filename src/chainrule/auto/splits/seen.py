@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...arrays import Array
+from ...data.stored import Finite, Stored
 from ...training.fingerprint import fingerprint
 from .duplicates import row_keys
 
@@ -18,8 +18,7 @@ MOST_HASHES = 17  # which mistake one sample in 130,000
 DECOYS = 10  # false matches for each true one, among rows made up from the columns' values
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(Stored, frozen=True):
     """The very same data is known by its checksum, and other data through a Bloom filter.
 
     The easier rows are to guess, the more often the filter is made to err, so that trying
@@ -30,7 +29,7 @@ class Seen:
     rows: str = ""  # a bit for each: whether it was trained on
     bloom: str = ""
     hashes: int = 0
-    false_share: float = 0.0  # of new samples, that the filter takes for old ones
+    false_share: Finite = 0.0  # of new samples, that the filter takes for old ones
 
     def __post_init__(self) -> None:
         _bits(self.rows)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
 from ...arrays import Array
-from .. import Arrays, DataError, Images, Source, Table
+from .. import Arrays, DataError, Dataset, Images, Table
+from ..stored import Finite, Stored
+from ..wording import IN_COMMAND
 from .columns import standardised
 
 SMALLEST_IMAGE = 8  # pixels a side; a narrower array is a signal with channels
@@ -18,8 +19,7 @@ USUAL_SIDE = 48
 _PIECE = 1 << 20
 
 
-@dataclass(frozen=True)
-class ArrayInputs:
+class ArrayInputs(Stored, frozen=True):
     """Images and arrays. Bytes stay bytes, unless there is a ``centre`` and a ``scale`` to apply.
 
     Those go along the last axis. ``white`` is the value that a white pixel of a file is given.
@@ -27,9 +27,9 @@ class ArrayInputs:
     """
 
     shape: tuple[int, ...]
-    centre: tuple[float, ...] = ()
-    scale: tuple[float, ...] = ()
-    white: float = 255
+    centre: tuple[Finite, ...] = ()
+    scale: tuple[Finite, ...] = ()
+    white: Finite = 255
     deep: bool = False
 
     def __post_init__(self) -> None:
@@ -38,13 +38,12 @@ class ArrayInputs:
 
     @staticmethod
     def for_images(images: Images, size: int | None, axes: int | None) -> ArrayInputs:
-        """``axes`` is how many the network wants a sample to have, if it cares."""
+        """``axes`` is the number of axes that the layers need in a sample, or None for any."""
         shape = images.usual_shape(size or USUAL_SIDE, enlarge=bool(size))
         fitted = shape[:2] if axes == 2 and shape[2] == 1 else shape
-        peak = images.peak()
-        return (
-            ArrayInputs(fitted) if peak is None else ArrayInputs(fitted, (), (), _white(peak), True)
-        )
+        if (peak := images.peak()) is None:
+            return ArrayInputs(fitted)
+        return ArrayInputs(fitted, white=_white(peak), deep=True)
 
     @staticmethod
     def learn(x: Array, rows: Array, axes: int | None = None) -> ArrayInputs:
@@ -75,14 +74,15 @@ class ArrayInputs:
         pixels = f"Channels come last, and {units}. " if self.is_image else ""
         return f"{pixels}The values need no scaling."
 
-    def encode(self, source: Source, skip: Iterable[str | None] = ()) -> Array:
-        """A table's columns, but for those to ``skip``, are taken in order."""
-        if isinstance(source, Images):
-            x = self._pixels(source)
-        elif isinstance(source, Table):
-            x = self._numbers(source, [name for name in source.names if name not in skip])
+    def encode(self, dataset: Dataset, targets: Iterable[str] = ()) -> Array:
+        """A table's columns, but for the ``targets``, are taken in order."""
+        if isinstance(dataset, Images):
+            x = self._pixels(dataset)
+        elif isinstance(dataset, Table):
+            skip = set(map(dataset.find, targets))
+            x = self._numbers(dataset, [name for name in dataset.names if name not in skip])
         else:
-            x = self._arranged(source)
+            x = self._arranged(dataset)
         if not self.centre:
             return x
         result, step = np.empty(x.shape, np.float32), max(1, _PIECE // x[0].size)
@@ -104,9 +104,10 @@ class ArrayInputs:
 
     def _numbers(self, table: Table, names: list[str]) -> Array:
         if len(names) != np.prod(self.shape):
+            advice = "give --target" if IN_COMMAND.get() else "leave it out"
             raise DataError(
                 f"{table.name}: the model takes {np.prod(self.shape):,} numbers a sample, and the "
-                f"table has {len(names):,} columns; if one of them is the target, give --target"
+                f"table has {len(names):,} columns; if one of them is the target, {advice}"
             )
         x = np.stack([table.numbers(name) for name in names], axis=1)
         if len(gaps := np.argwhere(np.isnan(x))):
@@ -156,7 +157,10 @@ def _is_signal(x: Array) -> bool:
 
 
 def _time_comes_last(x: Array) -> bool:
-    """As in PyTorch. A few steps of many features differ: they change less down a column."""
+    """Whether samples are (channels, length), as in PyTorch, and not a few steps of many features.
+
+    Steps are told from channels by changing less from one row to the next.
+    """
     first, second = x.shape[1:]
     if second < max(32, 3 * first) or first == 1:
         return bool(first == 1)

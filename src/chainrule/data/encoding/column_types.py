@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from ...arrays import Array
+from ..reading import DataError
 from ..tables import Levels, Table, spelling_groups
 from ..tables.guessing import FEW, kind_and_unit, learn_dates, learn_levels, learn_numbers
 from ..tables.spellings import readings
 from ..tables.units import split_unit
+from ..wording import listed
 from .columns import CONTACT, RARE, Category, Column, Date, Number
+from .table_inputs import TableInputs
 
 # A name is only a hint: each of these counts when the values agree with it.
 _ID_NAME = re.compile(
@@ -35,13 +38,33 @@ def _are_contacts(cells: list[str]) -> bool:
     return sum(cell[0] in "+0(" or not readings(cell) for cell in found) > len(cells) / 2
 
 
-class Survey:
+def describe_left_out(reasons: Mapping[str, str]) -> str:
+    return listed((f"{name} ({reason})" for name, reason in reasons.items()), 12)
+
+
+class ColumnTypes:
     """Learns from ``rows`` alone. ``numeric`` and ``categorical`` overrule its judgement."""
 
     def __init__(
         self, table: Table, rows: Array, numeric: Collection[str], categorical: Collection[str]
     ) -> None:
-        self.table, self.rows, self.numeric, self.categorical = table, rows, numeric, categorical
+        self.table, self.rows = table, rows
+        self.numeric = set(map(table.column, numeric))
+        self.categorical = set(map(table.column, categorical))
+
+    def inputs(self, targets: Sequence[str], left_out: dict[str, str]) -> TableInputs:
+        """The encoding of all other columns. Useless ones join ``left_out``, with the reason."""
+        table = self.table
+        names = [name for name in table.names if name not in targets and name not in left_out]
+        found = {name: self.column(name, alone=len(names) == 1) for name in names}
+        left_out |= {name: reason for name, reason in found.items() if isinstance(reason, str)}
+        if not (columns := tuple(c for c in found.values() if not isinstance(c, str))):
+            why = f"; left out: {describe_left_out(left_out)}" if left_out else ""
+            cause = "there is no column to learn from beside the target"
+            raise DataError(f"{table.name}: {cause}{why}")
+        if table.has_header:
+            return TableInputs(columns)
+        return TableInputs(columns, len(table.names), tuple(targets))
 
     def column(self, name: str, alone: bool) -> Column | str:
         """The column's encoding, or the reason to leave it out."""
@@ -111,7 +134,7 @@ class Survey:
         return Category(name, ("",), (missing / len(self.rows),))
 
     def _identifies(self, name: str, wholes: Array) -> bool:
-        """They count the rows, but are not years; or are named and spaced like serial numbers."""
+        """Whether whole numbers are row numbers (but not years), or serial numbers."""
         distinct = np.unique(wholes)
         if len(distinct) <= 0.9 * len(wholes):
             return False

@@ -9,13 +9,13 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...arrays import Array
-from ..reading import counted, listed
+from ..stored import Finite, Stored
 from ..tables import (
     Levels,
     Spelling,
@@ -27,6 +27,7 @@ from ..tables import (
 )
 from ..tables.spellings import PLAIN
 from ..tables.units import HOURS_FIRST
+from ..wording import counted, listed
 
 FURTHEST = 1e6  # standard deviations; float32 sums stay finite
 LONG_TAIL = 3.0  # skewness
@@ -58,8 +59,7 @@ def _write_cycle(seconds: Array, length: float, out: Array) -> None:
     out[:, 0], out[:, 1] = np.nan_to_num(np.sin(angle)), np.nan_to_num(np.cos(angle))
 
 
-@dataclass(frozen=True)
-class Number:
+class Number(Stored, frozen=True):
     """Standardised. A missing cell gets the mean, and a flag if training had such cells.
 
     A long tail squeezes most values together, so it adds a second input on a log-like scale.
@@ -67,12 +67,12 @@ class Number:
     """
 
     name: str
-    centre: float
-    scale: float
+    centre: Finite
+    scale: Finite
     flagged: bool
-    tail: tuple[float, ...] = ()  # median and spread, then the centre and scale of the asinh
+    tail: tuple[Finite, ...] = ()  # median and spread, then the centre and scale of the asinh
     spelling: Spelling = PLAIN
-    reach: tuple[float, ...] = ()  # of the training rows, in whole standard deviations
+    reach: tuple[Finite, ...] = ()  # of the training rows, in whole standard deviations
     daily: bool = False
 
     def __post_init__(self) -> None:
@@ -118,8 +118,7 @@ class Number:
             out[:, -1] = np.isnan(values)
 
 
-@dataclass(frozen=True)
-class Date:
+class Date(Stored, frozen=True):
     """The time as a number, and its place in each cycle that the training rows span twice."""
 
     name: str
@@ -155,8 +154,7 @@ class Date:
         self.time.write(seconds, out[:, 2 * len(self.cycles) :])
 
 
-@dataclass(frozen=True)
-class Category:
+class Category(Stored, frozen=True):
     """An input for each level, "" being a missing cell. Any other value gets the average.
 
     With "" as its only level, it tells just whether the cell is missing.
@@ -164,7 +162,7 @@ class Category:
 
     name: str
     levels: tuple[str, ...]
-    shares: tuple[float, ...]
+    shares: tuple[Finite, ...]
 
     def __post_init__(self) -> None:
         if len(self.levels) != len(self.shares):

@@ -2,36 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
 import numpy as np
 
 from ...arrays import Array
-from .. import DataError, Source, Table
-from ..reading import counted, listed, suggestion
+from .. import DataError, Dataset, Table
+from ..stored import Stored
+from ..wording import counted, listed, option, suggestion
 from .array_inputs import ArrayInputs
 from .columns import Column, Date, Number
 
 MAX_INPUTS = 100_000
 
 
-@dataclass(frozen=True)
-class TableInputs:
+class TableInputs(Stored, frozen=True):
     """If the training table had no header, it had ``width`` columns, ``targets`` among them."""
 
     columns: tuple[Column, ...]
     width: int = 0
     targets: tuple[str, ...] = ()
-
-    @staticmethod
-    def of(table: Table, columns: tuple[Column, ...], targets: tuple[str, ...]) -> TableInputs:
-        return (
-            TableInputs(columns)
-            if table.has_header
-            else TableInputs(columns, len(table.names), targets)
-        )
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -51,35 +43,36 @@ class TableInputs:
         ends = accumulate((len(column.features()) for column in self.columns), initial=0)
         return {c.name: slice(*span) for c, span in zip(self.columns, pairwise(ends), strict=True)}
 
-    def encode(self, source: Source) -> Array:
+    def encode(self, dataset: Dataset, targets: Iterable[str] = ()) -> Array:
+        """Columns are found by name, so the ``targets`` among them do not matter."""
         wanted = [column.name for column in self.columns]
-        if not isinstance(source, Table):
-            raise DataError(f"{source.name}: the model takes a table, with {listed(wanted)}")
-        if self.width and not source.has_header:
-            self._name_by_place(source)
-        names = [source.find(name) for name in wanted]
+        if not isinstance(dataset, Table):
+            raise DataError(f"{dataset.name}: the model takes a table, with {listed(wanted)}")
+        if self.width and not dataset.has_header:
+            self._name_by_place(dataset)
+        names = [dataset.find(name) for name in wanted]
         if absent := [name for name, found in zip(wanted, names, strict=True) if found is None]:
-            spare = [name for name in source.names if name not in names]
+            spare = [name for name in dataset.names if name not in names]
             hint = f"; {suggestion(absent[0], spare)}" if spare else ""
             if self.width:
-                hint = "; if the first row is data, as in training, say --header no"
+                hint = f"; if the first row is data, as in training, say {option('header', 'no')}"
             needed = f"column{'s' * (len(absent) > 1)} {listed(map(repr, absent))}"
-            raise DataError(f"{source.name}: the model needs the {needed}{hint}")
+            raise DataError(f"{dataset.name}: the model needs the {needed}{hint}")
         if self.shape[0] > MAX_INPUTS:
             raise DataError(
-                f"{source.name}: its columns make {self.shape[0]:,} inputs, and the limit is "
-                f"{MAX_INPUTS:,}; leave some out with --ignore"
+                f"{dataset.name}: its columns make {self.shape[0]:,} inputs, and the limit is "
+                f"{MAX_INPUTS:,}; leave some out with {option('ignore')}"
             )
-        x = np.empty((len(source), *self.shape), np.float32)
-        far, far_in = np.zeros(len(source), bool), []
+        x = np.empty((len(dataset), *self.shape), np.float32)
+        far, far_in = np.zeros(len(dataset), bool), []
         for column, name, block in zip(self.columns, names, self.blocks().values(), strict=True):
-            column.write(values := column.read(source, str(name)), x[:, block])
+            column.write(values := column.read(dataset, str(name)), x[:, block])
             number = column.time if isinstance(column, Date) else column
             if isinstance(number, Number) and (rows := number.is_far(values)).any():
                 far |= rows
                 far_in.append(column.name)
         if far_in:
-            source.warn(
+            dataset.warn(
                 f"{counted(int(far.sum()), 'row')} far outside the training range of "
                 f"{listed(far_in)} (row {listed(np.flatnonzero(far) + 1, 5)})"
             )

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...arrays import Array
-from .. import Arrays, DataError, Images, Source, Table
-from ..reading import counted, listed
+from .. import Arrays, DataError, Dataset, Images, Table
+from ..stored import Finite, Stored
 from ..tables import Levels, Spelling, match_levels, missing_beside, spelling_groups
 from ..tables.guessing import FEW, kind_and_unit, learn_levels, learn_numbers
 from ..tables.spellings import PLAIN
+from ..wording import counted, listed, option
 from .columns import centre_and_scale, standardised
 
 MAX_CLASSES = 10_000
@@ -24,15 +25,14 @@ _CLASS_NAME = re.compile(r"(.*[\s_.-])?(label|class|category|digit|cluster)s?([\
 _TYPES = ("text", "whole", "real", "truth")
 
 
-@dataclass(frozen=True)
-class Classes:
+class Classes(Stored, frozen=True):
     """``labels`` are as the user wrote them; ``type`` says what Python makes of them."""
 
     column: str | None
     labels: tuple[str, ...]
     type: str = "text"
     commonest: int | None = None  # in training
-    threshold: float | None = None  # of two classes, the probability from which the rarer is said
+    threshold: Finite | None = None  # of two classes, the probability from which the rarer is said
     no_label: tuple[str, ...] = ()  # stray words and stand-ins among numbered classes
 
     def __post_init__(self) -> None:
@@ -47,6 +47,10 @@ class Classes:
         return (self.column,) if self.column else ()
 
     @property
+    def size(self) -> int:
+        return len(self.labels)
+
+    @property
     def rare(self) -> int:
         """The class that the threshold is for."""
         return int(self.commonest == 0)
@@ -57,10 +61,10 @@ class Classes:
             return np.asarray(answers.argmax(axis=1))
         return np.where(answers[:, self.rare] >= self.threshold, self.rare, 1 - self.rare)
 
-    def unknown(self, source: Source) -> tuple[str, ...]:
+    def unknown(self, dataset: Dataset) -> tuple[str, ...]:
         """The label of each sample of a class that the model lacks, in the order of the rows."""
-        levels = self._levels(source)
-        return tuple(levels.texts[code] for code in levels.codes[self.read(source) == UNKNOWN])
+        levels = self._levels(dataset)
+        return tuple(levels.texts[code] for code in levels.codes[self.read(dataset) == UNKNOWN])
 
     def values(self) -> Array:
         if self.type == "truth":
@@ -68,25 +72,25 @@ class Classes:
         kind = {"whole": np.int64, "real": np.float64}.get(self.type, object)
         return np.array(self.labels, dtype=object).astype(kind)
 
-    def read(self, source: Source) -> Array:
+    def read(self, dataset: Dataset) -> Array:
         """Each sample's class."""
-        levels = self._levels(source)
+        levels = self._levels(dataset)
         places = np.array([*match_levels(levels.texts, self.labels), 0])
         places[places < 0], places[-1] = UNKNOWN, ABSENT
         if new := [text for text, at in zip(levels.texts, places, strict=False) if at == UNKNOWN]:
             if len(new) == len(levels.texts):
                 raise DataError(
-                    f"{source.name}: its labels ({listed(new, 4)}) are none of the model's "
+                    f"{dataset.name}: its labels ({listed(new, 4)}) are none of the model's "
                     f"({listed(self.labels, 4)})"
                 )
-            source.notes.append(f"the model has no class {listed(new, 4)}: counted as mistakes")
+            dataset.notes.append(f"the model has no class {listed(new, 4)}: counted as mistakes")
         return places[levels.codes]
 
-    def _levels(self, source: Source) -> Levels:
-        if not isinstance(source, Table):
-            return _labels(source)
+    def _levels(self, dataset: Dataset) -> Levels:
+        if not isinstance(dataset, Table):
+            return _labels(dataset)
         missing = missing_beside(self.labels) | set(self.no_label)
-        return source.levels(source.target(self.column), missing)
+        return dataset.levels(dataset.target(self.column), missing)
 
     def known(self, truth: Array) -> Array:
         return np.flatnonzero(truth != ABSENT)
@@ -103,28 +107,28 @@ class Classes:
         return f"{counted(len(self.labels), 'class')}: {listed(self.labels, 10)}"
 
 
-@dataclass(frozen=True)
-class Quantities:
+class Quantities(Stored, frozen=True):
     """``centre`` and ``scale`` are each target's mean and standard deviation in training."""
 
     column: str | None
-    centre: tuple[float, ...]
-    scale: tuple[float, ...]
-    standardised: bool = True  # whether the network's outputs are
+    centre: tuple[Finite, ...]
+    scale: tuple[Finite, ...]
+    standardised: bool = True  # whether the network gives them on that scale
     further: tuple[str, ...] = ()  # columns, where a table has several targets
     spellings: tuple[Spelling, ...] = ()
     never_negative: tuple[bool, ...] = ()
 
     def __post_init__(self) -> None:
-        if len(self.centre) != len(self.scale) or len(self.never_negative) not in (
-            0,
-            len(self.scale),
-        ):
+        if len(self.scale) != self.size or len(self.never_negative) not in (0, self.size):
             raise ValueError("the targets need a scale for each centre")
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.column, *self.further) if self.column else ()
+
+    @property
+    def size(self) -> int:
+        return len(self.centre)
 
     def fitted(self, values: Array) -> Quantities:
         """With the scale and sign of these training targets."""
@@ -132,17 +136,17 @@ class Quantities:
         never_negative = tuple(bool(column.min() >= 0) for column in values.T)
         return replace(self, centre=centre, scale=scale, never_negative=never_negative)
 
-    def read(self, source: Source) -> Array:
+    def read(self, dataset: Dataset) -> Array:
         """A row of numbers for each sample, NaN where there is none."""
-        if isinstance(source, Table):
-            names = [source.target(name) for name in (self.column, *self.further)]
+        if isinstance(dataset, Table):
+            names = [dataset.target(name) for name in (self.column, *self.further)]
             spelt = zip(names, self.spellings or [PLAIN] * len(names), strict=True)
-            values = np.stack([source.numbers(*pair) for pair in spelt], axis=1)
+            values = np.stack([dataset.numbers(*pair) for pair in spelt], axis=1)
         else:
-            values = _numbers(source)
+            values = _numbers(dataset)
         if self.centre and values.shape[1] != len(self.centre):
             raise DataError(
-                f"{source.name}: it has {values.shape[1]} targets a sample, and the model gives "
+                f"{dataset.name}: it has {values.shape[1]} targets a sample, and the model gives "
                 f"{len(self.centre)}"
             )
         return values
@@ -161,61 +165,60 @@ class Quantities:
         return np.where(np.logical_and(self.never_negative or False, output < 0), 0, output)
 
     def __str__(self) -> str:
-        return "a number" if len(self.centre) == 1 else counted(len(self.centre), "number")
+        return "a number" if self.size == 1 else counted(self.size, "number")
 
 
-Target: TypeAlias = Classes | Quantities
+TargetEncoding: TypeAlias = Classes | Quantities
 
 
 def find_target(
-    source: Source,
+    dataset: Dataset,
     wanted: Sequence[str],
     task: str | None,
     numeric: Collection[str],
     categorical: Collection[str],
-) -> Target:
+) -> TargetEncoding:
     """What the columns ``wanted`` hold, or the labels of images and arrays; not yet scaled."""
-    if not isinstance(source, Table):
-        if (task or _task_of_samples(source)) == "regression":
+    if not isinstance(dataset, Table):
+        if (task or _task_of_samples(dataset)) == "regression":
             return Quantities(None, (), ())
-        return _classes(source, None, _labels(source))
-    column, *further = names = list(
-        dict.fromkeys(map(source.column, wanted or [source.target(None)]))
-    )
-    numeric, categorical = (
-        {source.column(name) for name in given} for given in (numeric, categorical)
-    )
+        return _classes(dataset, None, _labels(dataset))
+    names = list(dict.fromkeys(map(dataset.column, wanted or [dataset.target(None)])))
+    column, *further = names
+    numeric, categorical = set(map(dataset.column, numeric)), set(map(dataset.column, categorical))
     if column in categorical and not further and task != "regression":
-        return _classes(source, column, source.levels(column, frozenset({""})))
-    kinds = {name: kind_and_unit(source, name) for name in names}
+        return _classes(dataset, column, dataset.levels(column, frozenset({""})))
+    kinds = {name: kind_and_unit(dataset, name) for name in names}
     if further and (task == "classification" or {kind for kind, _ in kinds.values()} != {"number"}):
         raise DataError(
-            f"{source.name}: several targets must all be numbers; for classes, train a model for "
+            f"{dataset.name}: several targets must all be numbers; for classes, train a model for "
             f"each of {listed(names)}"
         )
     if kinds[column][0] == "date" and not task:
-        raise DataError(f"{source.name}: the target {column!r} holds dates; see --task")
+        raise DataError(f"{dataset.name}: the target {column!r} holds dates; see {option('task')}")
     if task == "classification" or not (task or kinds[column][0] == "number" or column in numeric):
-        return _classes(source, column, learn_levels(source, column))
-    read = [learn_numbers(source, name, unit, name in numeric) for name, (_, unit) in kinds.items()]
+        return _classes(dataset, column, learn_levels(dataset, column))
+    read = [
+        learn_numbers(dataset, name, unit, name in numeric) for name, (_, unit) in kinds.items()
+    ]
     values, coded = read[0][0], bool(_CLASS_NAME.fullmatch(column))
     if further or (task or _task_of_numbers(values, coded)) == "regression":
         return Quantities(column, (), (), True, tuple(further), tuple(spelt for _, spelt in read))
-    levels = source.levels(column)
+    levels = dataset.levels(column)
     strays = {levels.texts[code].lower() for code in set(levels.codes[np.isnan(values)]) - {-1}}
-    classes = _classes(source, column, levels.without(frozenset(strays)))
+    classes = _classes(dataset, column, levels.without(frozenset(strays)))
     return replace(classes, no_label=tuple(sorted(strays)))
 
 
-def _task_of_samples(source: Images | Arrays) -> str:
-    if isinstance(source, Images):
+def _task_of_samples(dataset: Images | Arrays) -> str:
+    if isinstance(dataset, Images):
         return "classification"
-    values = _array_targets(source)
+    values = _array_targets(dataset)
     if values.dtype.kind not in "iuf" or _is_one_hot(values):
         return "classification"
     if values.size != len(values):
         return "regression"
-    return _task_of_numbers(values, coded=values.dtype.kind != "f" and source.x.ndim > 2)
+    return _task_of_numbers(values, coded=values.dtype.kind != "f" and dataset.x.ndim > 2)
 
 
 def _task_of_numbers(values: Array, coded: bool) -> str:
@@ -225,27 +228,29 @@ def _task_of_numbers(values: Array, coded: bool) -> str:
     return TASKS[0] if len(distinct) <= 2 or (few and not (distinct % 1).any()) else TASKS[1]
 
 
-def _classes(source: Source, column: str | None, levels: Levels) -> Classes:
+def _classes(dataset: Dataset, column: str | None, levels: Levels) -> Classes:
     what = f"the target {column!r}" if column else "it"
-    merged = levels.texts if isinstance(source, Images) else list(spelling_groups(levels))
+    merged = levels.texts if isinstance(dataset, Images) else list(spelling_groups(levels))
     if len(merged) < 2:
         found = f"only one class, {merged[0]!r}" if merged else "no labels"
-        advice = "; put each class's images in a folder" * isinstance(source, Images)
-        raise DataError(f"{source.name}: {what} has {found}, and training needs two{advice}")
+        advice = "; put each class's images in a folder" * isinstance(dataset, Images)
+        raise DataError(f"{dataset.name}: {what} has {found}, and training needs two{advice}")
     if len(merged) > MAX_CLASSES:
         raise DataError(
-            f"{source.name}: {what} has {len(merged):,} classes, and the limit is {MAX_CLASSES:,}"
+            f"{dataset.name}: {what} has {len(merged):,} classes, and the limit is {MAX_CLASSES:,}"
         )
     if len(merged) > max(FEW, np.count_nonzero(levels.codes >= 0) * 0.9):
-        raise DataError(f"{source.name}: nearly every sample has a class of its own in {what}")
+        raise DataError(f"{dataset.name}: nearly every sample has a class of its own in {what}")
     if respelt := sorted(set(levels.texts) - set(merged)):
-        source.notes.append(f"taken as other spellings of a class: {listed(map(repr, respelt), 4)}")
+        dataset.notes.append(
+            f"taken as other spellings of a class: {listed(map(repr, respelt), 4)}"
+        )
     numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", label, re.ASCII) for label in merged)
     labels = tuple(sorted(merged, key=float if numeric else lambda text: (text.casefold(), text)))
-    if isinstance(source, Table):
-        stored = source.stored_as(str(column))
+    if isinstance(dataset, Table):
+        stored = dataset.stored_as(str(column))
     else:
-        kind = "U" if isinstance(source, Images) else _array_targets(source).dtype.kind
+        kind = "U" if isinstance(dataset, Images) else _array_targets(dataset).dtype.kind
         stored = {"b": "truth", "U": "text", "S": "text", "O": "text"}.get(kind, "number")
     if stored in ("text", "truth"):
         return Classes(column, labels, stored)
@@ -255,33 +260,35 @@ def _classes(source: Source, column: str | None, levels: Levels) -> Classes:
     return Classes(column, labels, "real" if real else "text")
 
 
-def _numbers(source: Images | Arrays) -> Array:
+def _numbers(dataset: Images | Arrays) -> Array:
     try:
-        given = source.labels() if isinstance(source, Images) else _array_targets(source)
-        values = np.array(given, dtype=float).reshape(len(source), -1)
+        given = dataset.labels() if isinstance(dataset, Images) else _array_targets(dataset)
+        values = np.array(given, dtype=float).reshape(len(dataset), -1)
     except ValueError as error:
-        cause = error if isinstance(error, DataError) else f"{source.name}: targets must be numbers"
+        cause = (
+            error if isinstance(error, DataError) else f"{dataset.name}: targets must be numbers"
+        )
         raise DataError(cause) from None
     if np.isinf(values).any():
         raise DataError(
-            f"{source.name}: target {np.isinf(values).any(axis=1).argmax()} is infinite"
+            f"{dataset.name}: target {np.isinf(values).any(axis=1).argmax()} is infinite"
         )
     return values
 
 
-def _labels(source: Images | Arrays) -> Levels:
-    y = np.array(source.labels()) if isinstance(source, Images) else _array_targets(source)
+def _labels(dataset: Images | Arrays) -> Levels:
+    y = np.array(dataset.labels()) if isinstance(dataset, Images) else _array_targets(dataset)
     y = y.argmax(axis=1) if _is_one_hot(y) else y
     if y.size != len(y):
-        raise DataError(f"{source.name}: classes need one label a sample, not shape {y.shape}")
+        raise DataError(f"{dataset.name}: classes need one label a sample, not shape {y.shape}")
     texts, codes = np.unique(y.astype(str) if y.dtype == object else y, return_inverse=True)
     missing = frozenset({"nan" if y.dtype.kind == "f" else ""})
     return Levels.of(texts.astype(str).tolist(), codes.reshape(-1), missing)
 
 
-def _array_targets(source: Source) -> Array:
-    if (y := getattr(source, "y", None)) is None:
-        raise DataError(f"{source.name}: there are samples but no targets; store them as x and y")
+def _array_targets(dataset: Dataset) -> Array:
+    if (y := getattr(dataset, "y", None)) is None:
+        raise DataError(f"{dataset.name}: there are samples but no targets; store them as x and y")
     return np.asarray(y)
 
 

@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ...runtime.resources import allowed_cores
-from ..reading import DataError, Reading, counted, listed, unpacking_limit
+from ..reading import DataError, Reading, unpacking_limit
+from ..wording import counted, listed, option
 from . import layout
 from .arff import arff_as_text
 from .frames import plain_frame
@@ -57,7 +58,8 @@ def read_table(data: Path | Any, reading: Reading) -> Table:
         else:
             _load_text(table, _text(data, table))
     except (duckdb.Error, csv.Error, EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DataError(f"{name}: cannot be read as a table ({_first_line(error)})") from None
+        cause = str(error).partition("\n")[0]
+        raise DataError(f"{name}: cannot be read as a table ({cause})") from None
     return table
 
 
@@ -107,11 +109,11 @@ def _text(path: Path, table: Table) -> io.TextIOBase:
         if match is None or (match.encoding != "utf_16" and content[:4096].count(0) > 16):
             raise DataError(
                 f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
-                "name its encoding with --encoding"
+                f"name its encoding with {option('encoding')}"
             )
         encoding = match.encoding
         if encoding == "cp1252" and not content.isascii():
-            table.notes.append("read as Windows-1252 text; --encoding names another encoding")
+            table.notes.append(f"read as Windows-1252 text; {option('encoding')} names another")
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding)
     except LookupError:
@@ -144,7 +146,8 @@ def _load_text(table: Table, text: io.TextIOBase, separator: str | None = None) 
             text.close()
             spare = _load_body(table, body, separator, width, above)
     except UnicodeError as error:
-        raise DataError(f"{table.name}: {error}; name its encoding with --encoding") from None
+        advice = f"name its encoding with {option('encoding')}"
+        raise DataError(f"{table.name}: {error}; {advice}") from None
     if titles:
         table.notes.append(f"passed over {counted(titles, 'line')} above the table")
     if not any(names):
@@ -224,9 +227,9 @@ def _empty_uneven_rows(table: Table, width: int, spare: int, last_named: int) ->
     rows = listed((f"row {n + 1} has {'fewer' if short[n] else 'more'}" for n in bad), MOST_NAMED)
     problem = f"{rows} cells than the header's {last_named + 1}"
     if not table.reading.tolerates(len(bad), len(short)):
-        raise DataError(f"{table.name}: {problem}; --skip-bad passes over such rows")
+        raise DataError(f"{table.name}: {problem}; {option('skip_bad', True)} skips such rows")
     table.warn(f"{problem}: passed over")
-    table.bad = bad.tolist()
+    table.bad = set(bad.tolist())
     run(f"UPDATE cells SET {', '.join(f'c{n} = NULL' for n in range(width))} WHERE {uneven}")
 
 
@@ -237,7 +240,3 @@ def _has_values(database: DuckDBPyConnection, place: int) -> bool:
 def _check_width(table: Table, width: int) -> None:
     if width > MAX_COLUMNS:
         raise DataError(f"{table.name}: a table has at most {MAX_COLUMNS:,} columns, not {width:,}")
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Literal, TypeAlias
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...arrays import Array
-from ..reading import listed
+from ..wording import listed, option
 from . import units
 from .levels import Levels
 from .spellings import LOOKS_LIKE_DATE, MISSING, Spelling, decimal_mark, readings
@@ -76,7 +76,7 @@ def learn_numbers(table: Table, name: str, unit: str, as_written: bool) -> tuple
         table.notes.append(f"{name}: read as times ({unit}), in seconds")
     elif not as_written and (found := _stand_ins(values)):
         shown = listed(f"{value:.10g}" for value in found)
-        table.notes.append(f"{name}: {shown} is taken as missing; --numeric keeps it as a number")
+        table.notes.append(f"{name}: {shown} is taken as missing; {option('numeric')} keeps it")
         spelling = replace(spelling, stand_ins=found)
         values = table.numbers(name, spelling)
     return values, spelling

@@ -9,7 +9,8 @@ import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..reading import DataError, listed, suggestion, unpacking_limit
+from ..reading import DataError, unpacking_limit
+from ..wording import listed, option, suggestion
 from .table import Table
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -42,7 +43,7 @@ def sheet_as_text(path: Path, table: Table) -> io.TextIOBase:
     tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(tables) != 1:
         found = listed(repr(sheet.name) for sheet in tables)
-        raise DataError(f"{path}: the sheets {found} each hold a table; choose one with --sheet")
+        raise DataError(f"{path}: the sheets {found} each hold a table; give {option('sheet')}")
     text = io.StringIO(newline=None)
     if tables[0].height:
         csv.writer(text).writerows(map(_cell_texts, tables[0].iter_rows()))

@@ -6,7 +6,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from ..stored import Finite, Stored
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>", "nat", "\\n"})
 # These can be real categories, so they are missing only among numbers and dates.
@@ -32,14 +33,13 @@ LOOKS_LIKE_DATE = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(Stored, frozen=True):
     """How a column was written in training, which settles what a later file leaves open."""
 
     mark: str | None = None  # for decimals
     separator: str | None = None  # ``mark`` holds only in files that have it, or in all if None
     unit: str = ""  # as in "56.2 m2", or "h:mm" or "m:ss" for times, which become seconds
-    stand_ins: tuple[float, ...] = ()  # for a missing value, such as -999
+    stand_ins: tuple[Finite, ...] = ()  # for a missing value, such as -999
     last_year: int = 2068  # that a year of two digits can mean
     zoned: bool | None = None  # whether times had a zone; None drops it instead of giving UTC
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...arrays import Array
-from ..reading import DataError, Reading, counted, listed, suggestion
+from ..reading import DataError, Reading
+from ..wording import counted, listed, option, suggestion
 from . import dates, spellings, units
 from .levels import Levels
 from .spellings import (
@@ -47,13 +48,13 @@ class Table:
         self.name, self.database, self.reading = name, database, reading
         self.notes: list[str] = []
         self.warnings: list[str] = []  # the notes that bear on whether a prediction is right
-        self.bad: list[int] = []  # rows with too few or too many cells
+        self.bad: set[int] = set()  # rows with too few or too many cells
         self.mark: str | None = None
         self.separator: str | None = None
         self._plain: dict[tuple[int, str | None], Array | None] = {}
 
     def settle(self, names: Sequence[str], types: Sequence[str] = ()) -> None:
-        """Call this once ``cells`` is loaded, with what ``stored_as`` is to say of each column."""
+        """Finish loading ``cells``: name the columns, and give their types if the file has any."""
         self.rename(names)
         self._types = dict(enumerate(types))
         ((self._rows,),) = self.database.execute("SELECT count(*) FROM cells").fetchall()
@@ -73,8 +74,9 @@ class Table:
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             if not self.reading.has_header:
                 raise DataError(
-                    f"{self.name}: more than one column is called {repeated[0]!r}; --header yes "
-                    "adds their places to the names, and --header no reads the row as data"
+                    f"{self.name}: more than one column is called {repeated[0]!r}; "
+                    f"{option('header', 'yes')} adds their places to the names, and "
+                    f"{option('header', 'no')} reads the row as data"
                 )
             self.names = [
                 f"{n}_{at + 1}" if n in repeated else n for at, n in enumerate(self.names)
@@ -134,8 +136,8 @@ class Table:
 
     def target(self, wanted: str | None) -> str:
         if wanted is None:
-            names = listed(self.names, 12)
-            raise DataError(f"{self.name}: name the column to predict with --target: {names}")
+            advice = f"name the column to predict with {option('target')}"
+            raise DataError(f"{self.name}: {advice}: {listed(self.names, 12)}")
         return self.column(str(wanted))
 
     def stored_as(self, name: str) -> str | None:
@@ -151,8 +153,8 @@ class Table:
         found = f"column {name!r} has {cells} ({', '.join(shown)}{more})"
         if not self.reading.tolerates(len(bad), filled):
             raise DataError(
-                f"{self.name}: {found}; --skip-bad takes such cells as missing, and in training "
-                "--categorical takes the column as text"
+                f"{self.name}: {found}; {option('skip_bad', True)} takes such cells as missing, "
+                f"and in training {option('categorical')} takes the column as text"
             )
         self.warn(f"{found}: taken as missing")
 
@@ -191,7 +193,7 @@ class Table:
                 number = units.as_quantity(text, unit, mark, self.separator == ";")
             except AmbiguousNumber:
                 problem = "whose mark may be for decimals or thousands; give the decimal mark: "
-                problem += "--decimal , or --decimal ."
+                problem += f"{option('decimal', ',')} or {option('decimal', '.')}"
                 raise self._unclear(name, levels.first_row(level), problem) from None
             found.append(np.inf if number is None else number)
         values = levels.spread(found, np.nan)
@@ -249,10 +251,8 @@ class Table:
         self, name: str, usual_order: str | None = None, spelling: Spelling = PLAIN
     ) -> tuple[Array, str | None]:
         """Seconds since 1970, NaN where missing; and the order of day and month, if it mattered."""
-        cell, orders = (
-            self._text(name),
-            [self.reading.dates] if self.reading.dates else dates.ORDERS,
-        )
+        cell = self._text(name)
+        orders = [self.reading.dates] if self.reading.dates else dates.ORDERS
         readings = (
             f"if({_missing(cell)}, 'nan'::DOUBLE, "
             f"coalesce({dates.seconds(cell, order, spelling)}, 'inf'::DOUBLE)) AS \"{order}\""
@@ -266,8 +266,9 @@ class Table:
         if rivals:
             differs = (found[best] != found[rivals[0]]) & ~np.isnan(found[best])
             if differs.any() and not usual_order:
-                problem = "which reads two ways; say --dates day-first or --dates month-first"
-                problem += " (or, if it is no date, --categorical)"
+                either = " or ".join(option("dates", order) for order in dates.ORDERS)
+                problem = f"which reads two ways; say {either}"
+                problem += f" (or, if it is no date, {option('categorical')})"
                 raise self._unclear(name, int(differs.argmax()), problem)
             order = usual_order if differs.any() else None
         seconds = found[order or best]

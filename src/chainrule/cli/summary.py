@@ -1,0 +1,29 @@
+"""``chainrule summary``."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from ..auto import Model
+from ..auto.splits.leaks import describe_leaks
+from ..auto.verdict import verdict
+from ..nn.checks import whole
+from ..nn.heads import predicts
+from .operands import network_of, open_model
+from .printing import show
+
+
+def run(arguments: Namespace) -> None:
+    found = open_model(arguments)
+    network = network_of(found)
+    show(found.summary())
+    if isinstance(found, Model) and found.scores:
+        lines = verdict(found.scores, found.target, "held-out samples")
+        show("\n".join(["", *lines, *describe_leaks(found.record.leaks)]))
+    if arguments.equations:
+        show(f"\n{network.equations()}")
+    if arguments.profile:
+        batch, rng = whole("batch size", arguments.batch_size), np.random.default_rng(0)
+        x, y = rng.random((batch, *network.input_shape)), rng.random((batch, *network.output_shape))
+        y = y.argmax(axis=-1) if predicts(network.layers) == "classes" else y
+        show(f"\n{network.profile(x.astype(network.dtype), y, batch_size=batch)}")
