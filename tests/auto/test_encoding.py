@@ -149,7 +149,7 @@ def test_layers_on_one_line():
         ("residual(dense 4", "no '\\)'"),
         ("residual(" * 99 + "dense 4", "nested"),
         ("dense 7, softmax", "3 classes: end in 'dense 3, softmax'"),
-        ("dense 50000, dense 50000, relu", "at most .* parameters"),
+        ("dense 40000, dense 40000, dense 40000, relu", "at most .* parameters"),
         ("lenet", "is for images"),
     ],
     ids=range(10),

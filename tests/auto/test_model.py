@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 from pathlib import Path
 
@@ -160,7 +161,7 @@ def test_a_model_of_the_first_release_still_opens():
     ],
 )
 def test_a_damaged_encoding_is_refused(kinds, spoil):
-    extra = kinds.extra()
+    extra = json.loads(json.dumps(kinds.extra()))
     spoil(extra["model"])
     io.save(io.ModelFile(kinds.network.weights, extra), "bad.safetensors")
     with pytest.raises(cr.ModelFileError, match=r"bad\.safetensors is damaged"):
