@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array
+from ..caching import cached_property
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 
 _TINY = float(np.finfo(np.float32).tiny)

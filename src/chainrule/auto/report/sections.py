@@ -134,7 +134,7 @@ def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
 
 
 def importance(model: Predictor, evaluation: Evaluation) -> Markup:
-    title = "What the model relies on"
+    title = "Feature importance: what the model relies on"
     if has_images(model):
         lead = "Covering the orange areas changes the answer most. They should lie on the subject."
         return section(title, lead, tag("div", *_heat_maps(model, evaluation), class_="gallery"))

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...arrays import Array
+from ...caching import cached_property
 from ..reading import DataError, Reading
 from ..wording import counted, listed, option, suggestion
 from . import dates, spellings, units
