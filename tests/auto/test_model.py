@@ -1,4 +1,5 @@
 import copy
+import json
 import pickle
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from support.own_files import HEADER, orchard, prepared, write_csv
 
 import chainrule as cr
 from chainrule import io
-from chainrule.auto.importance import by_shuffling
+from chainrule.auto.findings import evaluate
+from chainrule.auto.importance import permutation_importance
 from chainrule.auto.scores import accuracy_interval
 from chainrule.data import DataError
 
@@ -106,7 +108,7 @@ def test_noise_gets_more_weight_decay_than_signal(made):
 
 def test_the_model_relies_on_the_columns_that_matter(made, yields):
     test = prepared(made / "orchard.csv", "yield", ignore="kind").test
-    assert list(by_shuffling(yields, yields.outcome(test)))[:2] == ["height", "city"]
+    assert list(permutation_importance(yields, evaluate(yields, test)))[:2] == ["height", "city"]
 
 
 def test_arrays_with_several_targets():
@@ -159,7 +161,7 @@ def test_a_model_of_the_first_release_still_opens():
     ],
 )
 def test_a_damaged_encoding_is_refused(kinds, spoil):
-    extra = kinds.extra()
+    extra = json.loads(json.dumps(kinds.extra()))
     spoil(extra["model"])
     io.save(io.ModelFile(kinds.network.weights, extra), "bad.safetensors")
     with pytest.raises(cr.ModelFileError, match=r"bad\.safetensors is damaged"):

@@ -6,6 +6,7 @@ Each is put behind a learned scale, whose gradient shows the gradient by the lay
 import copy
 import pickle
 from dataclasses import dataclass, is_dataclass
+from functools import partial
 
 import numpy as np
 import pytest
@@ -41,13 +42,15 @@ class Row:
     cost: object = lambda y, t: ((y - t) ** 2).sum() / 2
     targets: object = lambda rng, shape: rng.normal(size=shape)
     same_in_training: bool = True
+    inputs: object = None  # draws whole numbers, which no scale comes before
 
     def make(self, dtype="float64"):
         rng = np.random.default_rng(1)
         layers = self.layers if isinstance(self.layers, list) else [self.layers]
-        net = cr.Network([Scale(), *layers], self.shape, self.loss, dtype=dtype)
+        layers = layers if self.inputs else [Scale(), *layers]
+        net = cr.Network(layers, self.shape, self.loss, dtype=dtype)
         unsettle(net, rng)
-        x = rng.normal(size=(SAMPLES, *self.shape))
+        x = (self.inputs or np.random.Generator.normal)(rng, size=(SAMPLES, *self.shape))
         return net, x, self.targets(rng, (SAMPLES, *net.output_shape))
 
 
@@ -69,6 +72,37 @@ def layer_norm(x, gamma, beta):
     return hand.normalise(x, x.mean(-1, keepdims=True), x.var(-1, keepdims=True), gamma, beta)
 
 
+def fading_memory(x, rate, start):
+    states = [start]
+    for step in x.swapaxes(0, 1)[::-1]:
+        states.append(rate * np.tanh(states[-1]) + step)
+    return np.stack(states[:0:-1], 1)
+
+
+def words(rng, size):
+    return rng.integers(6, size=size)
+
+
+def transformer_block(x, *stored):
+    x = x + hand.attend(layer_norm(x, *stored[:2]), *stored[2:10], causal=True)
+    W, b, V, c = stored[12:]
+    return x + hand.gelu(layer_norm(x, *stored[10:12]) @ W.T + b) @ V.T + c
+
+
+class Branches(cr.Layer):
+    def forward(self, x, scope):
+        row, column = scope.apply([cr.GlobalAvgPool()], x), scope.apply([cr.Dense(1)], x)
+        joined = (
+            scope.apply([merge()], (x, row, column)) for merge in (cr.Add, cr.Subtract, cr.Multiply)
+        )
+        return scope.apply([cr.Concat(0)], (*joined, x))
+
+
+def branches(x, W, b):
+    row, column = x.mean(1, keepdims=True), x @ W.T + b
+    return np.concatenate([x + row + column, x - row - column, x * row * column, x], 1)
+
+
 def probabilities(rng, shape):
     return rng.dirichlet(np.ones(shape[-1]), shape[:-1])
 
@@ -84,6 +118,26 @@ def on_values(loss, cost):
 ROWS = {
     "dense": Row(cr.Dense(3), FLAT, lambda x, W, b: x @ W.T + b),
     "dense, no bias": Row(cr.Dense(3, bias=False), FLAT, lambda x, W: x @ W.T),
+    "dense, on the last axis": Row(cr.Dense(3, init="glorot"), IMAGE, lambda x, W, b: x @ W.T + b),
+    "transposed conv": Row(
+        cr.ConvTranspose2D(2, (2, 3), (3, 2), ((0, 1), (1, 0)), bias=False),
+        (3, 2, 2),
+        lambda x, K: hand.stamp(x, K, (3, 2))[:, :-1, 1:],
+    ),
+    "transposed conv, same": Row(
+        cr.ConvTranspose2D(3, 4, 2, "same"),
+        (2, 3, 2),
+        lambda x, K, b: hand.stamp(x, K, (2, 2))[:, 1:-1, 1:-1] + b,
+    ),
+    "attention": Row(cr.Attention(2), (3, 4), hand.attend),
+    "position embedding": Row(cr.PositionEmbedding(), SIGNAL, lambda x, P: x + P),
+    "transformer block": Row(cr.TransformerBlock(1, causal=True), (4, 3), transformer_block),
+    "shared": Row(
+        [tied := cr.Shared(cr.Dense(5)), cr.Tanh(), tied],
+        FLAT,
+        lambda x, W, b: np.tanh(x @ W.T + b) @ W.T + b,
+    ),
+    "merging": Row(Branches(), SIGNAL, branches),
     "conv": Row(cr.Conv2D(3, (3, 2)), IMAGE, hand.convolve),
     "conv, same, strided": Row(
         cr.Conv2D(2, 4, stride=2, padding="same"),
@@ -140,6 +194,19 @@ ROWS = {
         FLAT,
         lambda x, W, b, V, c: np.tanh(x @ W.T + b) + x @ V.T + c,
     ),
+    "embedding": Row(cr.Embedding(6, 3), (2, 4), lambda x, E: E[x], inputs=words),
+    "embedding, padded": Row(
+        [cr.Embedding(6, 3, padding=2), cr.GlobalAvgPool()],
+        FLAT,
+        lambda x, E: np.array([E[row[row != 2]].mean(0) for row in x]),
+        inputs=words,
+    ),
+    "masking": Row([cr.Masking(), cr.GlobalAvgPool()], SIGNAL, lambda x: x.mean(1)),
+    "rnn": Row(cr.RNN(3), SIGNAL, partial(hand.recur, hand.rnn_cell, False)),
+    "lstm": Row(cr.LSTM(3, sequence=True), SIGNAL, partial(hand.recur, hand.lstm_cell, True)),
+    "gru": Row(cr.GRU(3), SIGNAL, partial(hand.recur, hand.gru_cell, False)),
+    "own recurrence": Row(own.FadingMemory(), SIGNAL, fading_memory),
+    "own lookup": Row(own.Codebook(), FLAT, lambda x, E: E[x.argmax(1)] * x.max(1, keepdims=True)),
     "own activation": Row(own.Mish(), FLAT, lambda x: x * np.tanh(np.log1p(np.exp(x)))),
     "own parameter": Row(own.PReLU(), SIGNAL, lambda x, a: np.where(x > 0, x, a * x)),
     "own maximum": Row(own.Maxout(3), FLAT, lambda x, W, b: (x @ W.T + b).reshape(-1, 3, 2).max(2)),
@@ -186,14 +253,14 @@ def row(request):
 def test_no_layer_or_loss_is_left_out():
     nets = [row.make()[0] for row in ROWS.values()]
     layers = {kind for name in built_in.__all__ if is_dataclass(kind := getattr(built_in, name))}
-    assert layers <= {type(layer) for net in nets for layer in net.layers}
+    assert layers <= {type(p.layer) for net in nets for p in net.architecture.forward.placed}
     assert set(map(type, LOSSES.values())) <= {type(net.loss) for net in nets}
 
 
 def test_prediction_and_loss_are_those_written_out_by_hand(row):
     net, x, y = row.make()
-    scale, *stored = (*net.parameters.values(), *net.statistics.values())
-    expected = row.output(x * scale, *stored)
+    stored = [*net.parameters.values(), *net.statistics.values()]
+    expected = row.output(x if row.inputs else x * stored.pop(0), *stored)
     assert truth.relative_error(net.predict(x), expected) < 1e-12
     assert truth.relative_error(truth.evaluated_output(net, x), expected) < 1e-12
 

@@ -47,3 +47,50 @@ def softmax(z):
 
 def gelu(z):
     return z * (1 + np.vectorize(math.erf)(z / math.sqrt(2))) / 2
+
+
+def recur(cell, sequence, x, W, U, b, c):
+    """``cell(from the input, from the state, h, memory)`` gives the next ``(h, memory)``."""
+    h = memory = np.zeros((len(x), U.shape[-1]))
+    states = []
+    for step in x.swapaxes(0, 1):
+        h, memory = cell(step @ W.mT + b[..., None, :], h @ U.mT + c[..., None, :], h, memory)
+        states.append(h)
+    return np.stack(states, 1) if sequence else h
+
+
+def rnn_cell(given, recalled, h, memory):
+    return np.tanh(given + recalled), memory
+
+
+def lstm_cell(given, recalled, h, memory):
+    i, f, g, o = given + recalled
+    memory = sigmoid(f) * memory + sigmoid(i) * np.tanh(g)
+    return sigmoid(o) * np.tanh(memory), memory
+
+
+def gru_cell(given, recalled, h, memory):
+    r, z = sigmoid(given[:2] + recalled[:2])
+    return (1 - z) * np.tanh(given[2] + r * recalled[2]) + z * h, memory
+
+
+def stamp(x, K, stride):
+    """A transposed convolution, with nothing cut off."""
+    (samples, height, width, _), (filters, down, across, _) = x.shape, K.shape
+    shape = stride[0] * (height - 1) + down, stride[1] * (width - 1) + across
+    y = np.zeros((samples, *shape, filters))
+    for i, j in np.ndindex(height, width):
+        top, left = stride[0] * i, stride[1] * j
+        y[:, top : top + down, left : left + across] += np.einsum("nc,fuvc->nuvf", x[:, i, j], K)
+    return y
+
+
+def attend(x, Wq, bq, Wk, bk, Wv, bv, Wo, bo, causal=False, source=None):
+    y, source = bo, x if source is None else source
+    for h in range(len(Wq)):
+        q, k, v = x @ Wq[h].T + bq[h], source @ Wk[h].T + bk[h], source @ Wv[h].T + bv[h]
+        scores = q @ k.mT / np.sqrt(q.shape[-1])
+        if causal:
+            scores = np.where(np.tri(x.shape[1]), scores, -np.inf)
+        y = y + softmax(scores) @ v @ Wo[:, h].T
+    return y

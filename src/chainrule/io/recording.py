@@ -4,11 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from ..equations import Tensor
+from ..equations import Shape, Tensor
 from ..equations.encoding import equation_data
 from ..nn.architecture import Architecture
-from ..nn.events import Applied, BackwardStated, Declared, Defined, Event, KeyDrawn, Path, Updated
+from ..nn.events import (
+    Applied,
+    BackwardStated,
+    Declared,
+    Defined,
+    Derived,
+    Event,
+    KeyDrawn,
+    Masked,
+    Path,
+    Recurred,
+    StateDeclared,
+    Updated,
+)
 from ..nn.layer import Layer, Scope
+from ..nn.wiring import input_tensors, suffixes
 from .plain import JSON
 
 
@@ -18,23 +32,27 @@ class Recorder:
     def __init__(
         self, net: Architecture, training: bool, layer_data: Callable[[Layer, Path], JSON]
     ) -> None:
-        scope = Scope(Tensor("X", net.input_shape, batched=True), training)
-        y = scope.apply(net.layers, scope.input)
-        scope.suffix, scope.events = "", []
-        target = Tensor(scope.new_name("Y"), y.shape, batched=True)
-        self._loss = (y, target), scope.events, net.loss.forward(y, target, scope)
+        scope = Scope(input_tensors(net.input_shapes), training)
+        values, self._losses = net.wiring.apply(net.layers, scope), []
+        ends = zip(net.wiring.outputs, net.losses, suffixes(len(net.losses)), strict=True)
+        for value, loss, suffix in ends:
+            scope.suffix, scope.events, y = suffix, [], values[value]
+            target = Tensor(scope.new_name("Y"), y.shape, batched=True)
+            self._losses.append(((y, target), scope.events, loss.forward(y, target, scope)))
         self._placed = {placed.path: placed for placed in scope.placed}
         self._layer_data = layer_data
 
     def recording(self, path: Path) -> JSON:
-        """Of the layer at this path. The loss has the empty one."""
-        if not path:
-            return self._data(*self._loss)
+        """Of the layer at this path. That of the loss of output ``n`` is ``(0, n)``."""
+        if not path[0]:
+            return self._data(*self._losses[path[1]])
         placed = self._placed[path]
-        return self._data([placed.input], placed.events, placed.output)
+        return self._data(placed.inputs, placed.events, placed.output)
 
     def _data(self, takes: Sequence[Tensor], events: Sequence[Event], gives: Tensor) -> JSON:
-        shapes = {tensor.name: tensor.shape for tensor in takes}
+        shapes: dict[str, Shape] = {}
+        for tensor in takes:  # one that is given twice is read under its first name
+            shapes[tensor.name + f" {len(shapes)}" * (tensor.name in shapes)] = tensor.shape
         return {"takes": shapes, "steps": list(map(self._event_data, events)), "gives": gives.name}
 
     def _event_data(self, event: Event) -> JSON:
@@ -52,8 +70,18 @@ class Recorder:
                 return {"random": True, "name": key.name}
             case Applied(paths, x, y):
                 layers = [self._layer_data(self._placed[path].layer, path) for path in paths]
-                return {"apply": layers, "to": x.name, "name": y.name}
+                to = x.name if isinstance(x, Tensor) else [tensor.name for tensor in x]
+                return {"apply": layers, "to": to, "name": y.name}
+            case Derived(of, by, derivative):
+                return {"derivative": of.name, "by": by.name, "name": derivative.name}
             case Updated(statistic, new):
                 return {"update": statistic.name, "to": new.name}
+            case Recurred(steps, reverse, events):
+                inner = list(map(self._event_data, events))
+                return {"recurrence": steps, "reverse": reverse, "steps": inner}
+            case StateDeclared(stem, state):
+                return {"state": stem, "name": state.name, "shape": state.shape}
+            case Masked(sequence, mask):
+                return {"mask": mask.name, "of": sequence.name}
             case BackwardStated(y, events):
                 return {"backward": y.name, "steps": list(map(self._event_data, events))}

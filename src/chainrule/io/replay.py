@@ -12,8 +12,9 @@ from ..arrays import Array
 from ..equations import Tensor, gradient_of
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
 from ..equations.encoding import equation_from, shape_from
+from ..nn.events import Inputs
 from ..nn.initial import Initial
-from ..nn.layer import Layer, Scope
+from ..nn.layer import Layer, Scope, as_tuple
 from ..nn.losses import Loss, Targets
 from .plain import JSON
 
@@ -57,8 +58,8 @@ class Stored:
 class StoredLayer(Stored, Layer):
     gain: float | None = None  # type: ignore[misc]
 
-    def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        return self.play(scope, x)
+    def forward(self, x: Inputs, scope: Scope) -> Tensor:
+        return self.play(scope, *as_tuple(x))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +76,7 @@ class _Replay:
     def __init__(self, scope: Scope, saved: Mapping[str, Array]) -> None:
         self.scope, self.saved = scope, saved
         self.tensors = {tensor.name: tensor for tensor in (COUNT, FRACTION, KEY, SLOT)}
+        self.states: dict[str, Tensor] = {}  # declared, and yet to be defined
 
     def lookup(self, name: str) -> Tensor:
         if name not in self.tensors:  # another layer's, as with tied weights
@@ -86,7 +88,7 @@ class _Replay:
     def _add_earlier_tensors(self) -> None:
         scope = self.scope
         defined = (equation.target for equation in scope.equations)
-        others = (scope.input, *scope.parameters, *scope.statistics, *defined)
+        others = (*scope.inputs, *scope.parameters, *scope.statistics, *defined)
         self.tensors = {tensor.name: tensor for tensor in others} | self.tensors
 
     def forward(self, step: JSON) -> None:
@@ -100,8 +102,20 @@ class _Replay:
                 self.tensors[name] = scope.random_key()
             case {"apply": tuple(layers), "to": str(x), "name": str(name)}:
                 self.tensors[name] = scope.apply(layers, self.lookup(x))
+            case {"apply": tuple(layers), "to": list(inputs), "name": str(name)}:
+                self.tensors[name] = scope.apply(layers, tuple(map(self.lookup, inputs)))
+            case {"derivative": str(of), "by": str(by), "name": str(name)}:
+                self.tensors[name] = scope.derivative(self.lookup(of), self.lookup(by))
             case {"update": str(statistic), "to": str(new)}:
                 scope.update(self.lookup(statistic), self.lookup(new))
+            case {"recurrence": int(length), "reverse": bool(reverse), "steps": list(steps)}:
+                with scope.recurrence(length, reverse):
+                    for inner in steps:
+                        self.forward(inner)
+            case {"state": str(stem), "name": str(name), "shape": shape}:
+                self.tensors[name] = self.states[name] = scope.state(stem, shape_from(shape))
+            case {"mask": str(mask), "of": str(sequence)}:
+                scope.set_mask(self.lookup(sequence), self.lookup(mask))
             case {"backward": str(y), "steps": list(steps)}:
                 self._backward(y, steps)
             case _:
@@ -114,7 +128,7 @@ class _Replay:
     def _define(self, step: JSON) -> None:
         match step:
             case {"define": str(stem), "name": str(name), "shape": shape, "batched": bool(batched)}:
-                target = Tensor(stem, shape_from(shape), batched)
+                target = self.states.pop(name, None) or Tensor(stem, shape_from(shape), batched)
                 self.tensors[name] = self.scope.add(equation_from(step, target, self.lookup))
             case _:
                 raise ValueError(f"{brief(step)} is not a step of a layer")

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 from ..equations import Equation, Tensor
 
 Path: TypeAlias = tuple[int, ...]  # of a layer: (3, 1) is the first layer inside the third
+Inputs: TypeAlias = Tensor | tuple[Tensor, ...]  # what a layer is given
 
 
 class Declared(NamedTuple):
@@ -26,8 +27,14 @@ class KeyDrawn(NamedTuple):
 
 class Applied(NamedTuple):
     paths: tuple[Path, ...]
-    input: Tensor
+    input: Inputs
     output: Tensor
+
+
+class Derived(NamedTuple):
+    of: Tensor
+    by: Tensor
+    derivative: Tensor
 
 
 class Updated(NamedTuple):
@@ -40,4 +47,31 @@ class BackwardStated(NamedTuple):
     events: tuple[Event, ...]
 
 
-Event: TypeAlias = Declared | Defined | KeyDrawn | Applied | Updated | BackwardStated
+class Recurred(NamedTuple):
+    steps: int
+    reverse: bool
+    events: tuple[Event, ...]
+
+
+class StateDeclared(NamedTuple):
+    stem: str
+    state: Tensor
+
+
+class Masked(NamedTuple):
+    sequence: Tensor
+    mask: Tensor
+
+
+Event: TypeAlias = (
+    Declared
+    | Defined
+    | KeyDrawn
+    | Applied
+    | Derived
+    | Updated
+    | BackwardStated
+    | Recurred
+    | StateDeclared
+    | Masked
+)

@@ -60,7 +60,8 @@ class UpdateRule:
 @lru_cache(CACHED)
 def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
     """The forward pass alone, for the graph's ``metrics``, its ``outputs``, or both."""
-    records, results = tuple(graph.metrics.values()) * metrics, (graph.output,) * outputs
+    records = tuple(graph.metrics.values()) * metrics
+    results = tuple(dict.fromkeys(graph.outputs)) * outputs
     equations = tuple(
         apply_rewrites(graph.equations, records + results, feed.batch, learning=False)
     )
@@ -70,15 +71,20 @@ def forward(graph: Graph, feed: Feed, metrics: bool, outputs: bool) -> Program:
 @lru_cache(CACHED)
 def gradients(graph: Graph, feed: Feed, by: tuple[Tensor, ...], losses: bool = True) -> Program:
     """The gradient by each tensor in ``by``, and with ``losses`` the metrics but for accuracy."""
-    records = tuple(t for name, t in graph.metrics.items() if losses and name != "accuracy")
+    records = tuple(t for name, t in graph.metrics.items() if losses and name not in graph.answers)
     results = tuple(map(gradient_of, by))
     equations = tuple(needed_for(records + results, _both_passes(graph, feed.batch, by)))
     return Program(equations, feed.dtype, feed.sources, (graph.stored,), (), records, results)
 
 
 @lru_cache(CACHED)
-def training(graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool) -> Program:
-    """One step. Its stores are the weights, the optimizer's memory and the graph's constants."""
+def training(
+    graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool, borrowed: tuple[Tensor, ...] = ()
+) -> Program:
+    """One step. Its stores are the weights, the optimizer's memory and the graph's constants.
+
+    Any weights that are ``borrowed`` from another network lie in a fourth store.
+    """
     equations = _both_passes(graph, feed.batch, graph.learned)
     scale = _clipping(graph.learned, equations) if rule.clips else 1
     updates = dict(graph.updates)
@@ -87,12 +93,13 @@ def training(graph: Graph, feed: Feed, rule: UpdateRule, exchanged: bool) -> Pro
         equations += update.equations
         updates |= update.new_values
     memory = tuple(tensor for tensor in updates if tensor not in graph.initial)
-    records = tuple(graph.metrics.values())
+    records, others = tuple(graph.metrics.values()), set(borrowed)
+    own = tuple(tensor for tensor in graph.stored if tensor not in others)
     return Program(
         tuple(needed_for([*records, *updates.values()], equations)),
         feed.dtype,
         feed.sources,
-        (graph.stored, memory, tuple(graph.constants)),
+        (own, memory, tuple(graph.constants), *([borrowed] if borrowed else [])),
         tuple(updates.items()),
         records,
         exchanged=exchanged,

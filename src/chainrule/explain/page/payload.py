@@ -91,7 +91,7 @@ def _target(trace: Passes) -> str:
     """What the output is compared with. Class indices are first written out as 0s and 1s."""
     given = trace.graph.given[1]
     readers = (equation.target for equation in trace.forward if given in equation.inputs)
-    return (next(readers, given) if trace.objective.labels else given).name
+    return (next(readers, given) if trace.objective.forms[0].labels else given).name
 
 
 def _answers(trace: Passes) -> str:
@@ -148,7 +148,7 @@ def _plane(shape: tuple[int, ...], batched: bool, signals: bool) -> list[int | N
 
 
 def _has_signals(trace: Passes) -> bool:
-    """Whether two axes mean (length, channels), and not a small image."""
+    """Whether tensors with two axes are signals, (length, channels), and not small images."""
     graph = trace.graph
     shapes = [graph.input.shape, *(layer.output.shape for layer in trace.layers)]
     slides = any(len(parameter.shape) == 3 for parameter in graph.parameters)
