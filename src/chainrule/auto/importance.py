@@ -1,4 +1,4 @@
-"""Feature importance, found by spoiling one part of the input at a time."""
+"""Feature importance, found by spoiling one part of the input at a time, or by Grad-CAM."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ import numpy as np
 from ..arrays import Array
 from ..data.encoding.table_inputs import TableInputs
 from ..data.encoding.targets import Classes
+from ..explain.annotation import Annotation
+from ..nn.layers import GlobalAvgPool
+from ..zoo.pieces import assemble, pieces_of
 from .findings import Predictor
 from .scores import Evaluation
 
@@ -72,6 +75,35 @@ def occlusion_map(model: Predictor, image: Array) -> Array:
         times[area] += 1
     heat /= np.maximum(times, 1)
     return np.asarray(heat / (heat.max() or 1))
+
+
+def suits_grad_cam(model: Predictor) -> bool:
+    """It weighs whole feature maps, as a network does that averages each of them."""
+    return _last_maps(model) > 0 and GlobalAvgPool() in model.network.layers
+
+
+def grad_cams(model: Predictor, images: Array) -> list[Array]:
+    """For each image, a coarse map from 0 to 1. Only the last layers are traced, which is slow."""
+    pieces, cut = pieces_of(model.network), _last_maps(model)
+    body = assemble(pieces[:cut], model.inputs.shape)
+    head, maps = assemble(pieces[cut:], body.output_shape), []
+    for x in body.predict(images):
+        trace = head.trace(x, np.eye(1, head.output_shape[0]), training=False)
+        if isinstance(target := model.target, Classes):  # a threshold may overrule the likeliest
+            output = trace.values[head.architecture.forward.output.name]
+            chosen = int(target.decide(target.from_network(output))[0])
+            trace.annotation = Annotation((), None, chosen=chosen)
+        heat = trace.attribution().grad_cam
+        assert heat is not None
+        maps.append(heat[0] / (heat.max() or 1))
+    return maps
+
+
+def _last_maps(model: Predictor) -> int:
+    """The place of the last layer that learns feature maps from others, or 0."""
+    outer = (p for p in model.network.architecture.forward.placed if len(p.path) == 1)
+    learns = (p for p in outer if p.parameters and len(p.input.shape) == len(p.output.shape) == 3)
+    return max((placed.path[0] - 1 for placed in learns), default=0)
 
 
 def _log_odds(chances: Array, of: np.intp) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from ..nn import layers as nn
 from ..nn.layer import Layer
 from .layer_spec import parse_layers
+from .pretrained_spec import asked_for
 
 # The axes of the samples that a layer takes. None: any will do.
 _AXES: dict[type[Layer], int | None] = {
@@ -87,6 +88,8 @@ def named_spec(name: str, shape: Sequence[int], samples: int) -> str:
 
 def sample_axes(wanted: str | Sequence[Layer] | None) -> int | None:
     """2 if the layers are for signals, and 3 if they are for images."""
+    if asked_for(wanted):
+        return 3
     if isinstance(wanted, str):
         if len(wanted.split()) == 1:
             return NAMED.get(wanted.strip().lower(), (None,))[0]

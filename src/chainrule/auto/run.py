@@ -37,6 +37,10 @@ class Run:
     def is_first(self) -> bool:
         return Ranks(self.comm).rank == 0
 
+    @property
+    def ranks(self) -> int:
+        return Ranks(self.comm).size
+
     def agree(self, value: T) -> T:
         """The first rank's value, on every rank."""
         return Ranks(self.comm).agree(value)
@@ -64,6 +68,13 @@ class Run:
         elif self.resume:
             self.say(f"There is no {saving.out} yet: starting afresh")
         return saving
+
+    def resumed_layers(self, seen: str) -> str | None:
+        """Those of the run to be resumed, if there is one on the samples with this checksum."""
+        if self.out is None or not self.resume:
+            return None
+        record = Saving.choose(os.fspath(self.out), True, self.earlier, Record(seen=seen)).record()
+        return record.layers if record and record.seen == seen else None
 
     def epoch_log(self, epochs: int) -> Callback | None:
         """A line now and then in place of the progress bar, where standard error is a file."""

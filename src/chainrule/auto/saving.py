@@ -44,6 +44,10 @@ class Saving:
         found = _model_in(self.out) if self.checkpoint == self.out else None
         return found if found and found.record.run == run and found.scores else None
 
+    def record(self) -> Record | None:
+        """Of the run in the checkpoint, if there is one."""
+        return found.record if (found := _model_in(self.checkpoint)) else None
+
     @contextmanager
     def stoppable(self) -> Iterator[None]:
         before = _changed_at(self.checkpoint)

@@ -19,6 +19,9 @@ from ..explain import Trace
 from ..explain.annotation import Annotation, Cell
 from ..nn.heads import predicts
 from .model import Model
+from .photos import SMALL, data_address, photo
+
+PHOTO_SIDE = 2048  # pixels
 
 
 def trace_of(model: Model, dataset: Dataset, sample: int, say: Say) -> Trace:
@@ -46,6 +49,8 @@ def trace_of(model: Model, dataset: Dataset, sample: int, say: Say) -> Trace:
     tell_notes(dataset, say)
     cells, features = _cells(model, dataset, sample, x[0])
     trace = Trace(network, x, y, classes=classes, features=features, title=title, training=False)
+    if isinstance(dataset, Images) and (own := photo(dataset.path(0), PHOTO_SIDE)) is not None:
+        note = replace(note, photo=data_address(own) if min(own.shape[:2]) > SMALL else None)
     trace.annotation = replace(note, cells=tuple(cells))
     return trace
 

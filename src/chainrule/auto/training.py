@@ -17,12 +17,13 @@ from ..data import Data
 from ..data.encoding.targets import Classes, TargetEncoding
 from ..data.wording import flag, option
 from ..io.disk import FilePath
+from ..network import Network
 from ..training.checkpoint import Checkpoint
 from ..training.fingerprint import fingerprint
 from ..training.stopping import EarlyStopping
 from .defaults.cross_validation import CrossValidation
-from .defaults.hyperparameters import Hyperparameters, choose_hyperparameters
-from .defaults.networks import build
+from .defaults.hyperparameters import Hyperparameters
+from .defaults.start import Start
 from .defaults.threshold import best_threshold, needs_threshold
 from .findings import Findings
 from .model import Model
@@ -34,6 +35,8 @@ from .saving import Saving
 from .splits.leaks import describe_leaks
 from .splits.preparing import Splits, prepare
 from .splits.seen import Seen
+from .transfer.backbones import Backbones
+from .transfer.trials import choose_start
 from .verdict import verdict
 
 
@@ -71,8 +74,9 @@ def train(
 
 @dataclass(frozen=True)
 class Recipe:
-    """What the network is fitted to, and how."""
+    """What the network is fitted to, and how. On frozen features, that network is the head."""
 
+    network: Network
     splits: Splits
     y: Array  # the network's targets, for every row
     rows: Array  # to train on
@@ -91,15 +95,18 @@ class Result:
 
 def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
     run.check_paths()
-    splits = prepare(data, options, run.say)
+    backbones = Backbones(options, run)
+    splits = prepare(data, options, run.say, backbones.shape_for)
 
-    network, layers = build(options.layers, splits, options.seed)
+    start = choose_start(splits, backbones)
+    network, layers = start.network, start.hyper.layers
     parameters = sum(tensor.size for tensor in network.architecture.forward.parameters)
-    run.say(f"Network: {option('layers', layers)} ({parameters:,} parameters)")
-    model = Model(network, splits.inputs, splits.target)
+    which = " in its head" if start.body else ""
+    run.say(f"Network: {option('layers', layers)} ({parameters:,} parameters{which})")
+    model = Model(network, start.splits.inputs, splits.target)
 
-    recipe = _recipe(model, splits, layers, options, run)
-    model.record = record = _record(recipe, options.seed)
+    recipe = _recipe(model, start, options, run)
+    model.record = record = _record(splits, recipe, options.seed)
 
     saving = run.on_first(lambda: run.saving(record))
     if finished := run.on_first(lambda: saving.finished(record.run) if saving else None):
@@ -107,8 +114,12 @@ def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
         model = finished
     else:
         with saving.stoppable() if saving else nullcontext():
-            _fit(model, recipe, saving, options.threads, run)
-            model.target = run.agree(_with_threshold(model, recipe))
+            # A head is no model without its body, and takes too little time to need a checkpoint.
+            _fit(model, recipe, None if start.body else saving, options.threads, run)
+            target = run.agree(_with_threshold(model, recipe))
+        network = start.whole(splits.inputs.shape) if start.body else network
+        record = structs.replace(model.record, trained=_seen(splits))
+        model = Model(network, splits.inputs, target, record)
 
     findings = Findings(model, splits.test, held_out=True)
     model.set_scores(findings.scores())
@@ -119,9 +130,9 @@ def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
     return Result(model, recipe, findings, saving.out if saving else None)
 
 
-def _recipe(model: Model, splits: Splits, layers: str, options: TrainOptions, run: Run) -> Recipe:
-    """Choose the hyperparameters, and either samples to validate on or cross-validation."""
-    hyper = choose_hyperparameters(options, splits, model.network, layers)
+def _recipe(model: Model, start: Start, options: TrainOptions, run: Run) -> Recipe:
+    """Choose either samples to validate on, or cross-validation and by that the decay."""
+    splits, hyper = start.splits, start.hyper
     rows, y, validation = splits.train.rows, model.for_network(splits.train.truth), None
     if given := splits.validation:
         validation = given.x[given.rows], model.for_network(given.truth[given.rows])
@@ -140,22 +151,22 @@ def _recipe(model: Model, splits: Splits, layers: str, options: TrainOptions, ru
             hyper = replace(hyper, weight_decay=run.agree(search.best_decay(hyper)))
             how = "the decay is cross-validated"
     run.say(f"Training: {hyper.as_options(option)} (AdamW, one cycle; {how})")
-    return Recipe(splits, y, rows, validation, search, hyper)
+    return Recipe(model.network, splits, y, rows, validation, search, hyper)
 
 
-def _record(recipe: Recipe, seed: int) -> Record:
-    train, hyper = recipe.splits.train, recipe.hyper
+def _record(splits: Splits, recipe: Recipe, seed: int) -> Record:
+    train, hyper = splits.train, recipe.hyper
     name = os.path.basename(train.name)  # a model is passed around, and its path is private
     seen = fingerprint(train.x)
     run = fingerprint([seen, recipe.y, recipe.rows, hyper, seed])
-    flags, leaks = hyper.as_options(flag), recipe.splits.leaks
+    flags, leaks = hyper.as_options(flag), splits.leaks
     return Record(name, seen, run, hyper.layers, flags, len(recipe.rows), leaks=leaks)
 
 
 def _fit(
     model: Model, recipe: Recipe, saving: Saving | None, threads: int | None, run: Run
 ) -> None:
-    """Train the network, and record its learning curves and the samples that it has seen."""
+    """Train the network, and record its learning curves."""
     splits, hyper, validation = recipe.splits, recipe.hyper, recipe.validation
     history = model.network.fit(
         splits.train.x,
@@ -170,19 +181,22 @@ def _fit(
         threads=threads or (1 if not validation and hyper.is_light else None),
         progress=None if run.tell else False,
         checkpoint=Checkpoint(saving.checkpoint, model.extra()) if saving else None,
-        resume=run.resume,
+        resume=run.resume and (saving is not None or run.out is None),
         comm=run.comm,
     )
     if search := recipe.cross_validation if run.report else None:
         history = search.curves(hyper)  # for the report, which wants a validation curve
-    train, chance = splits.train, splits.duplicates.chance
     model.record = structs.replace(
         model.record,
         curves=Curve.all_of(history),
         rehearsed=search is not None,
         best_epoch=history.best_epoch,
-        trained=Seen.of(train.x, train.rows, splits.learned_keys(), chance),
     )
+
+
+def _seen(splits: Splits) -> Seen:
+    train = splits.train
+    return Seen.of(train.x, train.rows, splits.learned_keys(), splits.duplicates.chance)
 
 
 def _with_threshold(model: Model, recipe: Recipe) -> TargetEncoding:

@@ -94,10 +94,11 @@ def _train_options(train: ArgumentParser) -> None:
     add("--ignore", **columns, help="leave it out; repeatable")
     add("--numeric", **columns, help="take it as numbers; repeatable")
     add("--categorical", **columns, help="take it as categories; repeatable")
-    add("--size", type=int, metavar="N", help="the images' longer side (default: up to 48)")
+    add("--size", type=int, metavar="N", help="the images' longer side (default: up to about 224)")
 
     add = train.add_argument_group("the run", "The defaults follow from the data.").add_argument
-    add("--layers", metavar="NAME_OR_SPEC", help="linear, mlp, signal, cnn, lenet, convnet, vgg, "
+    add("--layers", metavar="NAME_OR_SPEC", help="pretrained: resnet18, convnext_tiny or "
+        "FILE.onnx; from scratch: linear, mlp, signal, cnn, lenet, convnet, vgg, "
         'resnet, or such as "conv 8 3, relu, maxpool 2, flatten, dense 10, softmax"')  # fmt: skip
     add("--epochs", type=int, metavar="N")
     add("--batch-size", type=int, metavar="N")

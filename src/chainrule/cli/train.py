@@ -57,7 +57,7 @@ def _profile(result: Result, threads: int | None) -> Profile:
     recipe, batch = result.recipe, result.recipe.hyper.batch_size
     rows = recipe.rows[: 64 * batch]
     x, y = recipe.splits.train.x[rows], recipe.y[rows]
-    return result.model.network.profile(x, y, batch_size=batch, optimizer=AdamW(), threads=threads)
+    return recipe.network.profile(x, y, batch_size=batch, optimizer=AdamW(), threads=threads)
 
 
 def _conclude(arguments: Namespace, result: Result, data: str, seconds: float) -> None:

@@ -24,6 +24,7 @@ class Annotation:
     cells: tuple[Cell, ...] = ()
     chosen: int | None = None  # the predicted class
     threshold: tuple[int, float] | None = None  # a class, and the probability that decides for it
+    photo: str | None = None  # an image's own file, as a data address
     # For quantities: each is max(output · scale + centre, lowest).
     names: tuple[str, ...] = ()
     centre: tuple[float, ...] = ()

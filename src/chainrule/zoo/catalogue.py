@@ -25,6 +25,7 @@ SMALLEST = 32  # pixels a side: each network halves the image five times
 class Entry:
     architecture: Callable[[Published], list[Piece]]
     release: Release
+    learning_rate: float  # the peak for fine-tuning with AdamW
 
     def pieces(self, say: Callable[[str], None]) -> list[Piece]:
         """From a standardised image to the logits. ``say`` announces a download."""
@@ -37,6 +38,7 @@ CATALOGUE = {
         Release(
             "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", 47, "Apache-2.0"
         ),
+        learning_rate=4e-3,
     ),
     "convnext_tiny": Entry(
         convnext_tiny,
@@ -46,6 +48,7 @@ CATALOGUE = {
             114,
             "Apache-2.0",
         ),
+        learning_rate=2e-4,
     ),
 }
 

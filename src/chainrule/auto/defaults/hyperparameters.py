@@ -34,6 +34,7 @@ class Hyperparameters:
     validation_share: float  # 0 if the run is cross-validated instead
     keeps_best: bool  # the epoch with the lowest validation loss, and not simply the last
     is_light: bool  # a step has too little work for two threads
+    frozen: tuple[str, ...] = ()  # parameters
 
     def fit_options(self) -> dict[str, Any]:
         lr = self.lr if isinstance(self.lr, Schedule) else OneCycle(self.lr, rise=0.15)
@@ -42,6 +43,7 @@ class Hyperparameters:
             "batch_size": self.batch_size,
             "optimizer": AdamW(lr, weight_decay=self.weight_decay),
             "augment": self.augment,
+            "frozen": self.frozen,
         }
 
     def as_options(self, spell: Callable[[str, object], str]) -> str:

@@ -14,6 +14,7 @@ from ...nn.architecture import Architecture
 from ...nn.heads import ACTIVATIONS, missing_head, predicts
 from ...nn.layer import Layer
 from ...nn.layers import Dense, Rescale
+from ...zoo import CATALOGUE
 from ..layer_spec import parse_layers
 from ..named_networks import NAMED, named_spec
 from ..splits.preparing import Splits
@@ -48,7 +49,9 @@ def _body(
     if (name := wanted.strip().lower()) in NAMED:
         wanted = named_spec(name, shape, samples)
     elif len(wanted.split()) == 1:
-        raise ValueError(f"there is no network {wanted!r}; {suggestion(wanted, NAMED)}")
+        raise ValueError(
+            f"there is no network {wanted!r}; {suggestion(wanted, [*NAMED, *CATALOGUE])}"
+        )
     return parse_layers(wanted), wanted
 
 

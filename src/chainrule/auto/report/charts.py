@@ -1,15 +1,14 @@
-"""Line and scatter charts as inline SVG, and images as inline PNG."""
+"""Line and scatter charts as inline SVG, and inline images."""
 
 from __future__ import annotations
 
-import base64
-import io
 import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ...arrays import Array
+from ..photos import data_address
 from .markup import Markup, tag
 
 WIDTH, HEIGHT = 380, 250
@@ -94,13 +93,13 @@ def scatter(xs: Array, ys: Array, x_name: str, y_name: str, slope: int) -> Marku
     )
 
 
-def picture(pixels: Array, description: str) -> Markup:
-    """``pixels`` are ``(height, width, 1 or 3)``, from 0 to 1."""
+def picture(pixels: Array, description: str, is_photo: bool = False) -> Markup:
+    """``pixels`` are ``(height, width, 1 or 3)``, from 0 to 1. Only a photo keeps its size."""
     from PIL import Image
 
     values = np.rint(255 * np.clip(pixels, 0, 1)).astype(np.uint8)
-    image, file = Image.fromarray(values[..., 0] if values.shape[-1] == 1 else values), io.BytesIO()
-    image.thumbnail((THUMBNAIL, THUMBNAIL))
-    image.save(file, "PNG")
-    source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return tag("img", src=source, alt=description)
+    image = Image.fromarray(values[..., 0] if values.shape[-1] == 1 else values)
+    if not is_photo:
+        image.thumbnail((THUMBNAIL, THUMBNAIL))
+    source = data_address(np.asarray(image), "JPEG" if is_photo else "PNG")
+    return tag("img", src=source, alt=description, class_="photo" if is_photo else None)

@@ -47,7 +47,9 @@ def write_report(path: FilePath, findings: Findings) -> None:
         sections.learning(model),
         *details,
         sections.mistakes(model, part, every),
-        sections.importance(model, every if sections.has_images(model) else evaluation or every),
+        sections.importance(
+            model, part, every if sections.has_images(model) else evaluation or every
+        ),
         section(
             "The model", "As chainrule summary shows it.", scrolling(tag("pre", model.summary()))
         ),

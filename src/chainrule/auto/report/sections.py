@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import numpy as np
 
 from ...arrays import Array
@@ -9,7 +11,8 @@ from ...data.encoding.array_inputs import ArrayInputs
 from ...data.encoding.targets import Classes
 from ...data.wording import listed
 from ..findings import Predictor
-from ..importance import occlusion_map, permutation_importance
+from ..importance import grad_cams, occlusion_map, permutation_importance, suits_grad_cam
+from ..photos import SMALL, photo, stretched
 from ..scores import Evaluation
 from ..splits.part import Part
 from . import charts
@@ -18,6 +21,7 @@ from .markup import Markup, figure, scrolling, section, table, tag
 LARGEST_MATRIX = 30
 MOST_ROWS = 100
 WORST, MOST_BARS = 12, 20
+PHOTO_SIDE = 640  # pixels
 HEAT = np.array([0.9, 0.37, 0.0])
 
 
@@ -133,11 +137,14 @@ def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
     return section("The worst mistakes", lead, tag("div", *figures, class_="gallery"))
 
 
-def importance(model: Predictor, evaluation: Evaluation) -> Markup:
+def importance(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
     title = "Feature importance: what the model relies on"
     if has_images(model):
-        lead = "Covering the orange areas changes the answer most. They should lie on the subject."
-        return section(title, lead, tag("div", *_heat_maps(model, evaluation), class_="gallery"))
+        lead = "Covering the orange areas changes the answer most."
+        if suits_grad_cam(model):
+            lead = "The orange areas speak most for the answer, by Grad-CAM."
+        gallery = tag("div", *_heat_maps(model, part, evaluation), class_="gallery")
+        return section(title, f"{lead} They should lie on the subject.", gallery)
     every = permutation_importance(model, evaluation)
     rises = list(every.items())[:MOST_BARS]
     greatest = max(rises[0][1], 1e-30)
@@ -165,7 +172,7 @@ def amount(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
 
 
-def _heat_maps(model: Predictor, evaluation: Evaluation) -> list[Markup]:
+def _heat_maps(model: Predictor, part: Part, evaluation: Evaluation) -> list[Markup]:
     if isinstance(model.target, Classes):
         labels = model.target.labels
         chosen = np.unique(evaluation.predicted, return_index=True)[1][:WORST]
@@ -173,11 +180,15 @@ def _heat_maps(model: Predictor, evaluation: Evaluation) -> list[Markup]:
     else:
         chosen = np.arange(min(WORST, len(evaluation.rows)))
         names = [f"said: {value:,.6g}" for value in evaluation.answers[chosen, 0]]
-    x, figures = evaluation.x[evaluation.rows[chosen]], []
-    for sample, image, name in zip(x, _shown(x), names, strict=True):
-        heat = 0.8 * occlusion_map(model, sample)[..., None] ** 2
+    rows, figures = evaluation.rows[chosen], []
+    x = evaluation.x[rows]
+    maps = grad_cams(model, x) if suits_grad_cam(model) else [occlusion_map(model, i) for i in x]
+    for row, image, found, name in zip(rows, _shown(x), maps, names, strict=True):
+        own = photo(os.path.join(part.name, part.files[row]), PHOTO_SIDE) if part.files else None
+        image = image if own is None else own / 255
+        heat = 0.8 * stretched(found, image.shape[:2])[..., None] ** 2
         blend = image.mean(axis=-1, keepdims=True) * (1 - heat) + heat * HEAT
-        figures.append(figure(charts.picture(blend, name), name))
+        figures.append(figure(charts.picture(blend, name, min(blend.shape[:2]) > SMALL), name))
     return figures
 
 

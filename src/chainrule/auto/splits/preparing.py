@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -18,6 +19,7 @@ from ...data.encoding.table_inputs import Inputs, TableInputs
 from ...data.encoding.targets import Classes, TargetEncoding, find_target
 from ...data.tables import Levels, match_levels, spelling_groups
 from ...data.wording import Say, counted, listed, option
+from ...equations import Shape
 from ..named_networks import sample_axes
 from ..options import TrainOptions
 from .duplicates import Duplicates, row_keys
@@ -29,6 +31,8 @@ from .timeline import hold_out_latest
 LEAST_SAMPLES = 4
 # The encoding, all samples in it, and the reason for each column that it leaves out.
 _Encoded: TypeAlias = tuple[Inputs, Array, dict[str, str]]
+# The shape at which to read images, or None for the usual one.
+ShapeFor: TypeAlias = Callable[[Images], Shape | None]
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,13 @@ class Splits:
         return np.r_[keys, row_keys(part.x)[part.rows]] if part else keys
 
 
-def prepare(data: Data, options: TrainOptions, say: Say) -> Splits:
+def prepare(
+    data: Data, options: TrainOptions, say: Say, shape_for: ShapeFor = lambda _: None
+) -> Splits:
     dataset, others = _read(data, options, say)
     options.check_fits(dataset)
-    splits = _split(dataset, None if "test" in others else options.test_share, options, say)
+    share = None if "test" in others else options.test_share
+    splits = _split(dataset, share, options, say, shape_for)
     splits = _with_validation(splits, others.get("validation"), say)
     if "test" in others:
         test = _unseen(Part.of(others["test"], splits.inputs, splits.target), splits, say)
@@ -61,7 +68,7 @@ def prepare(data: Data, options: TrainOptions, say: Say) -> Splits:
         tell_notes(others["test"], say)
         if not len(test.rows):
             say("Note: that leaves nothing to score, so samples are held out of the training data")
-            splits = _split(dataset, options.test_share, options, lambda _: None)
+            splits = _split(dataset, options.test_share, options, lambda _: None, shape_for)
             splits = _with_validation(splits, others.get("validation"), lambda _: None)
             test = replace(splits.test, trained_on=test.trained_on)
         splits = replace(splits, test=test)
@@ -72,13 +79,15 @@ def prepare(data: Data, options: TrainOptions, say: Say) -> Splits:
     return replace(splits, leaks=likely_leaks(splits.inputs, train.x, train.truth, rows))
 
 
-def _split(dataset: Dataset, share: float | None, options: TrainOptions, say: Say) -> Splits:
+def _split(
+    dataset: Dataset, share: float | None, options: TrainOptions, say: Say, shape_for: ShapeFor
+) -> Splits:
     """Hold out ``share`` of the samples, and learn the encoding from the rest."""
     target = find_target(
         dataset, options.targets, options.task, options.numeric, options.categorical
     )
     truth = target.read(dataset)
-    decoded = _decode(dataset, options) if isinstance(dataset, Images) else None
+    decoded = _decode(dataset, options, shape_for(dataset)) if isinstance(dataset, Images) else None
     labelled = labelled_rows(dataset, target.known(truth))
     if len(labelled) < LEAST_SAMPLES:
         few = counted(len(labelled), "sample")
@@ -197,9 +206,10 @@ def _groups(dataset: Dataset, column: str | None) -> Array | None:
     return levels.spread(match_levels(levels.texts, list(spelling_groups(levels))), -1)
 
 
-def _decode(images: Images, options: TrainOptions) -> _Encoded:
+def _decode(images: Images, options: TrainOptions, shape: Shape | None) -> _Encoded:
     """Images are read before the split, which must leave out the broken ones."""
     inputs = ArrayInputs.for_images(images, options.size, sample_axes(options.layers))
+    inputs = structs.replace(inputs, shape=shape or inputs.shape)
     return inputs, inputs.encode(images), {}
 
 

@@ -29,20 +29,30 @@ function largestBars(numbers, count, labelOf) {
 /** From black through red to pale yellow: lightness alone tells the strength. */
 const glow = (t) => [clamp(3 * t, 0, 1) * 252, clamp(1.6 * t - 0.55, 0, 1) * 240, 30 + 60 * Math.sin(Math.PI * t) + 130 * t ** 4];
 
+/** The browser stretches the coarse map smoothly over the photo. */
+function overPhoto(address, [rows, columns], strength) {
+  const map = picture(rows, columns, (r, c) => glow(strength(r, c)));
+  return el("figure", { class: "photo" },
+    el("div", {}, el("img", { src: address, alt: "The photo" }), map),
+    el("figcaption", {}, "Grad-CAM over the photo"));
+}
+
 function imageReasons(trace, saliency, gradCam) {
   const [rows, columns] = saliency.ownShape;
   const pixels = trace.input.of(trace.sample);
   const channels = pixels.length / (rows * columns);
   const [low, high] = [Math.min, Math.max].map((pick) => pixels.reduce((a, b) => pick(a, b)));
   const pixel = (r, c) => range(3).map((k) => (255 * (pixels[(r * columns + c) * channels + (channels < 3 ? 0 : k)] - low)) / (high - low || 1));
-  const strength = (map) => {
+  const strength = (map, [down, across] = [rows, columns]) => {
     const [numbers, [height, width]] = [map.of(trace.sample), map.ownShape];
     const scale = numbers.reduce((a, b) => Math.max(a, b)) || 1;
-    return (r, c) => numbers[Math.floor(((r + 0.5) * height) / rows) * width + Math.floor(((c + 0.5) * width) / columns)] / scale;
+    return (r, c) => numbers[Math.floor(((r + 0.5) * height) / down) * width + Math.floor(((c + 0.5) * width) / across)] / scale;
   };
   const shown = (name, colourAt) => el("figure", {}, picture(rows, columns, colourAt), el("figcaption", {}, name));
   const [slope, region] = [strength(saliency), gradCam && strength(gradCam)];
+  const photo = region && trace.annotation?.photo;
   return [
+    photo && overPhoto(photo, gradCam.ownShape, strength(gradCam, gradCam.ownShape)),
     el("div", { class: "images" },
       shown("input", pixel),
       shown("saliency", (r, c) => glow(slope(r, c))),

@@ -1,0 +1,1 @@
+"""Transfer learning: whether to start from a pretrained network, from which, and how."""
