@@ -177,6 +177,11 @@ def test_a_transformer_passes_over_padding_at_either_end(causal):
     assert np.isfinite(truth.evaluated_output(padded, [[0] * 5])).all()
 
 
+def test_the_gradient_check_passes_on_attention_that_hides_steps():
+    net = cr.Network([cr.Dense(2), cr.Attention(1, causal=True)], (3, 1))
+    assert cr.check_gradients(net).ok
+
+
 def test_dense_starts_as_init_says():
     def first(init):
         return cr.Network([cr.Dense(100, init=init), cr.ReLU()], 300).parameters["W1"]

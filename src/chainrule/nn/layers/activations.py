@@ -6,11 +6,25 @@ import math
 from abc import abstractmethod
 from dataclasses import dataclass
 
-from ...equations import Expr, Tensor, erf, exp, largest, relu, sigmoid, tanh, total, where
+from ...equations import (
+    Expr,
+    Formula,
+    Index,
+    Tensor,
+    erf,
+    exp,
+    largest,
+    relu,
+    sigmoid,
+    tanh,
+    total,
+    where,
+)
 from ..checks import number, settle
 from ..layer import Layer, Logits, Scope
 
 RECTIFIER_GAIN = math.sqrt(2)  # about half of the inputs are cut off
+LOWEST = -1e30  # the maximum of no values; it is finite, so that no tensor holds an infinity
 
 
 class Activation(Layer):
@@ -108,15 +122,27 @@ class Softmax(Layer):
     gain = 1.0
 
     def forward(self, x: Tensor, scope: Scope) -> Tensor:
-        rest, classes = x.shape[:-1], x.shape[-1]
-        # Taking the maximum away changes nothing, but keeps exp from overflowing.
-        M = scope.define("M", rest, lambda *p: largest(classes, lambda k: x[*p, k]))
-        E = scope.define("E", x.shape, lambda *at: exp(x[at] - M[at[:-1]]))
-        S = scope.define("S", rest, lambda *p: total(classes, lambda k: E[*p, k]))
-        A = scope.define("A", x.shape, lambda *at: E[at] / S[at[:-1]])
+        A, M, S = softmax(x, scope)
         scope.logits[A] = Logits(type(self), x, (M, S))
-
-        with scope.backward(A) as dA:
-            D = scope.define("D", rest, lambda *p: total(classes, lambda k: dA[*p, k] * A[*p, k]))
-            scope.gradient(x, lambda *at: A[at] * (dA[at] - D[at[:-1]]))
         return A
+
+
+def softmax(x: Tensor, scope: Scope, visible: Formula | None = None) -> tuple[Tensor, ...]:
+    """``A``, with its helpers ``M`` and ``S``. Where ``visible(*at)`` is 0, so is ``A``."""
+    rest, classes = x.shape[:-1], x.shape[-1]
+
+    def seen(at: tuple[Index, ...], value: Expr, otherwise: float) -> Expr:
+        return where(visible(*at), value, otherwise) if visible else value
+
+    # Taking the maximum away changes nothing, but keeps exp from overflowing.
+    M = scope.define(
+        "M", rest, lambda *p: largest(classes, lambda k: seen((*p, k), x[*p, k], LOWEST))
+    )
+    E = scope.define("E", x.shape, lambda *at: seen(at, exp(x[at] - M[at[:-1]]), 0))
+    S = scope.define("S", rest, lambda *p: total(classes, lambda k: E[*p, k]))
+    A = scope.define("A", x.shape, lambda *at: seen(at, E[at] / S[at[:-1]], 0))
+
+    with scope.backward(A) as dA:
+        D = scope.define("D", rest, lambda *p: total(classes, lambda k: dA[*p, k] * A[*p, k]))
+        scope.gradient(x, lambda *at: A[at] * (dA[at] - D[at[:-1]]))
+    return A, M, S

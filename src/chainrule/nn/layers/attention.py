@@ -5,17 +5,16 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from ...equations import Expr, Index, Tensor, position, total, where
+from ...equations import Expr, Index, Tensor, position, total
+from ...equations.expressions import ONE
 from ..checks import flag, settle, whole
 from ..events import Inputs
 from ..initial import uniform
 from ..layer import Layer, Scope, as_tuple
-from .activations import GELU, Softmax
+from .activations import GELU, softmax
 from .dense import Dense
 from .normalization import LayerNorm
 from .residual import Residual
-
-HIDDEN = -1e30  # the score of a step that may not be seen; −∞ would give NaN if all were hidden
 
 
 @dataclass(frozen=True)
@@ -61,12 +60,9 @@ class Attention(Layer):
         mask = scope.masks.get(inputs[-1])
 
         def visible(t: Index, h: Index, u: Index) -> Expr:
-            score = where(mask[u], S[t, h, u], HIDDEN) if mask else S[t, h, u]
-            return where(position(u) > t, HIDDEN, score) if self.causal else score
+            return (mask[u] if mask else ONE) * (position(u) <= t if self.causal else ONE)
 
-        A = scope.apply(
-            [Softmax()], scope.define("S′", scores, visible) if mask or self.causal else S
-        )
+        A, *_ = softmax(S, scope, visible if mask or self.causal else None)
         H = scope.define(
             "H", Q.shape, lambda t, h, k: total(seen, lambda u: A[t, h, u] * V[u, h, k])
         )
