@@ -195,7 +195,7 @@ def _train_until(comm, ending):
         if epoch == 3:
             ending()
 
-    checkpoint = cr.network.Checkpoint("run.safetensors", every=0)
+    checkpoint = cr.Checkpoint("run.safetensors", every=0)
     fit(dense_net(), comm, epochs=10**9, checkpoint=checkpoint, callback=callback)
 
 

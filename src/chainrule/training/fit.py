@@ -44,7 +44,9 @@ def fit(
         # At a constant rate no step depends on the number of epochs, so a run may be made longer.
         free = {"threads"} if isinstance(config.optimizer.lr, Schedule) else {"threads", "epochs"}
         fixed = {name: value for name, value in vars(config).items() if name not in free}
-        options = identity(weights.architecture, data) | judging | fixed
+        given = identity(weights.architecture, data)
+        rows = {"rows": given.pop("rows", None)}  # they also change with the validation
+        options = given | judging | rows | fixed  # the first that differs is named
         checkpointer.check_options(state, options, config.epochs)
     trainer = ranks.trainer(weights, config, state)
     ranks.same(**judging)
