@@ -13,6 +13,7 @@ LEAST = {
     "autoencoder": 0.7,
     "signals": 0.95,
     "custom_layer": 0.9,
+    "characters": 0.4,
     "unet": 0.85,
     "variational_autoencoder": 0.5,
     "gan": 0.7,

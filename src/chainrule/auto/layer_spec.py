@@ -19,6 +19,10 @@ _KINDS: dict[str, Callable[..., Layer]] = {
     "upsample": nn.Upsample2D, "rescale": nn.Rescale, "relu": nn.ReLU, "leakyrelu": nn.LeakyReLU,
     "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "softmax": nn.Softmax,
     "dropout": nn.Dropout, "batchnorm": nn.BatchNorm, "layernorm": nn.LayerNorm,
+    "convtranspose": nn.ConvTranspose2D, "convtranspose2d": nn.ConvTranspose2D,
+    "embedding": nn.Embedding, "positionembedding": nn.PositionEmbedding, "masking": nn.Masking,
+    "rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU, "attention": nn.Attention,
+    "transformer": nn.TransformerBlock, "transformerblock": nn.TransformerBlock,
 }  # fmt: skip
 
 

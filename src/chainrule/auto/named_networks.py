@@ -13,7 +13,8 @@ from .layer_spec import parse_layers
 _AXES: dict[type[Layer], int | None] = {
     nn.Conv1D: 2, nn.MaxPool1D: 2, nn.AvgPool1D: 2,
     nn.Conv2D: 3, nn.MaxPool2D: 3, nn.AvgPool2D: 3, nn.Upsample2D: 3,
-    nn.Dense: None, nn.Flatten: None, nn.Reshape: None,
+    nn.RNN: 2, nn.LSTM: 2, nn.GRU: 2, nn.Attention: 2, nn.TransformerBlock: 2,
+    nn.ConvTranspose2D: 3, nn.Flatten: None, nn.Reshape: None,
 }  # fmt: skip
 
 
@@ -87,13 +88,22 @@ def named_spec(name: str, shape: Sequence[int], samples: int) -> str:
 
 def sample_axes(wanted: str | Sequence[Layer] | None) -> int | None:
     """2 if the layers are for signals, and 3 if they are for images."""
-    if isinstance(wanted, str):
-        if len(wanted.split()) == 1:
-            return NAMED.get(wanted.strip().lower(), (None,))[0]
-        wanted = parse_layers(wanted)
-    for layer in wanted or ():
+    if isinstance(wanted, str) and len(wanted.split()) == 1:
+        return NAMED.get(wanted.strip().lower(), (None,))[0]
+    for layer in _as_layers(wanted):
         if isinstance(layer, nn.Residual):
             return sample_axes(layer.layers)
         if type(layer) in _AXES:
             return _AXES[type(layer)]
     return None
+
+
+def takes_raw_values(wanted: str | Sequence[Layer] | None) -> bool:
+    """Whether the first layer looks for exact values, which scaling would change."""
+    return any(isinstance(layer, nn.Embedding | nn.Masking) for layer in _as_layers(wanted)[:1])
+
+
+def _as_layers(wanted: str | Sequence[Layer] | None) -> Sequence[Layer]:
+    if isinstance(wanted, str):
+        return parse_layers(wanted) if len(wanted.split()) > 1 else ()
+    return wanted or ()

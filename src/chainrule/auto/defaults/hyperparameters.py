@@ -8,8 +8,9 @@ from typing import Any
 
 from ...data.encoding.targets import Classes
 from ...network import Network
-from ...nn.layers import BatchNorm, Residual
+from ...nn.layers import Attention, BatchNorm, Residual, TransformerBlock
 from ...nn.layers.convolution import Convolution
+from ...nn.layers.recurrent import Recurrent
 from ...nn.optimizers import AdamW
 from ...nn.schedules import OneCycle, Schedule
 from ...training.config import Augment
@@ -18,6 +19,8 @@ from ..splits.preparing import Splits
 from .positions import classes_are_positions
 
 CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be cross-validated
+# These use their weights at every position, so they cost far more than their parameters suggest.
+SPATIAL = Convolution | Residual | Recurrent | Attention | TransformerBlock
 LEAST_STEPS = 800
 LIGHT_STEP = 1e6  # parameters × batch size
 MOST_VALIDATED = {True: 2000, False: 20_000}  # for images and signals, and for rows
@@ -58,7 +61,7 @@ def choose_hyperparameters(
 ) -> Hyperparameters:
     samples = len(data.train.rows)
     parameters = network.weights.flat.size
-    spatial = any(isinstance(layer, Convolution | Residual) for layer in network.layers)
+    spatial = any(isinstance(layer, SPATIAL) for layer in network.layers)
     if spatial:
         steadied = any(isinstance(layer, BatchNorm | Residual) for layer in network.layers)
         epochs = _between(3, 660 / samples**0.39, 50)

@@ -15,7 +15,7 @@ from ...nn.heads import ACTIVATIONS, missing_head, predicts
 from ...nn.layer import Layer
 from ...nn.layers import Dense, Rescale
 from ..layer_spec import parse_layers
-from ..named_networks import NAMED, named_spec
+from ..named_networks import NAMED, named_spec, takes_raw_values
 from ..splits.preparing import Splits
 
 
@@ -27,7 +27,7 @@ def build(wanted: str | Sequence[Layer] | None, data: Splits, seed: int) -> tupl
     layers += head
     _check_output(layers, shape, data.target)
     unscaled = isinstance(data.inputs, ArrayInputs) and not data.inputs.centre
-    if unscaled and not isinstance(layers[0], Rescale):
+    if unscaled and not (isinstance(layers[0], Rescale) or takes_raw_values(layers)):
         centre, scale = centre_and_scale(some_rows(data.train.x, data.train.rows))
         factor = float(f"{1 / scale:.3g}")
         layers.insert(0, Rescale(factor, round(-centre * factor, 2)))

@@ -18,7 +18,7 @@ from ...data.encoding.table_inputs import Inputs, TableInputs
 from ...data.encoding.targets import Classes, TargetEncoding, find_target
 from ...data.tables import Levels, match_levels, spelling_groups
 from ...data.wording import Say, counted, listed, option
-from ..named_networks import sample_axes
+from ..named_networks import sample_axes, takes_raw_values
 from ..options import TrainOptions
 from .duplicates import Duplicates, row_keys
 from .leaks import likely_leaks
@@ -210,7 +210,9 @@ def _encode(
     if isinstance(dataset, Arrays):
         if len(shape := dataset.x.shape[1:]) > 3:
             raise DataError(f"{dataset.name}: a sample has at most 3 axes, not {shape}")
-        scaling = ArrayInputs.learn(dataset.x, rows, sample_axes(options.layers))
+        scaling = ArrayInputs(dataset.x.shape[1:] or (1,))
+        if not takes_raw_values(options.layers):
+            scaling = ArrayInputs.learn(dataset.x, rows, sample_axes(options.layers))
         return scaling, scaling.encode(dataset), {}
     assert isinstance(dataset, Table)
     left_out = {dataset.column(name): "as asked" for name in options.ignore}
