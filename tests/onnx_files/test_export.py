@@ -115,7 +115,7 @@ def test_own_layers_are_exported_by_their_equations(name, tmp_path):
 @pytest.mark.parametrize("seed", range(25))
 def test_built_in_equations_export_as_own_ones_do(seed, tmp_path, monkeypatch):
     """So the general route meets windows, padded maxima, groups and scattering."""
-    monkeypatch.setattr("chainrule.onnx.writing.model.KINDS", set())
+    monkeypatch.setattr("chainrule.onnx.writing.built_in.KINDS", set())
     case = random_case(seed, batch=6)
     answer = run(exported(case.net, tmp_path), case.x)
     assert relative_error(answer, evaluated_output(case.net, case.x)) < 1e-5
