@@ -21,7 +21,7 @@ from chainrule.auto.transfer.backbones import Backbones
 from chainrule.auto.transfer.candidates import tuned
 from chainrule.auto.transfer.sizes import reading_shape, resized
 from chainrule.data import read
-from chainrule.zoo.pieces import assemble
+from chainrule.zoo.pieces import Piece, assemble, pieces_of
 from chainrule.zoo.published import standardise
 
 
@@ -88,7 +88,7 @@ def test_useless_features_lose_the_trial_which_a_resumed_run_skips(tmp_path, mon
     assert model.record.layers.startswith("avgpool 2, conv") and model.scores["accuracy"] == 1
     cr.train(photos, **options, resume=True)
     said = capsys.readouterr().err
-    assert "finished training already" in said and "features" not in said
+    assert "finished training already" in said and "Computing" not in said
 
 
 def start_of(layers, way, data):
@@ -116,9 +116,17 @@ def test_an_onnx_file_gets_a_new_head_and_the_scaling_that_it_lacks(scaling, tmp
     assert start.hyper.layers == "My net.onnx tuned"
     x = colours(1, (8, 12))[0]
     given = x if scaling else (x / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    ours, theirs = start.network.trace(x, 0), own.trace(given, np.zeros(7))
+    ours, theirs = start.network.trace(x, [0]), own.trace(given, np.zeros((1, 7)))
     pooled = "P1" if scaling else "P2"
     np.testing.assert_allclose(ours.values[pooled], theirs.values["P1"], rtol=1e-4)
+
+
+def test_a_graph_keeps_its_branches_when_layers_are_put_before_it():
+    image = cr.Input((4, 4, 3))
+    graph = cr.Network.from_graph(image, cr.concat([cr.Conv2D(2, 1)(image), image]))
+    longer = assemble([Piece(cr.Rescale(2)), *pieces_of(graph)], (4, 4, 3))
+    x, y = colours(1, (4, 4))[0] / 255, np.ones((1, 4, 4, 5))
+    assert longer.trace(x, y).loss == graph.trace(2 * x, y).loss
 
 
 def test_with_no_network_one_line_says_so_and_the_images_are_read_small(tmp_path):

@@ -12,7 +12,6 @@ from ..data.encoding.table_inputs import TableInputs
 from ..data.encoding.targets import Classes
 from ..explain.annotation import Annotation
 from ..nn.layers import GlobalAvgPool
-from ..zoo.pieces import assemble, pieces_of
 from .findings import Predictor
 from .scores import Evaluation
 
@@ -79,18 +78,19 @@ def occlusion_map(model: Predictor, image: Array) -> Array:
 
 def suits_grad_cam(model: Predictor) -> bool:
     """It weighs whole feature maps, as a network does that averages each of them."""
-    return _last_maps(model) > 0 and GlobalAvgPool() in model.network.layers
+    network = model.network
+    pools = any(isinstance(layer, GlobalAvgPool) for layer in network.layers)
+    return pools and network.architecture.wiring.is_chain and _last_maps(model) is not None
 
 
 def grad_cams(model: Predictor, images: Array) -> list[Array]:
     """For each image, a coarse map from 0 to 1. Only the last layers are traced, which is slow."""
-    pieces, cut = pieces_of(model.network), _last_maps(model)
-    body = assemble(pieces[:cut], model.inputs.shape)
-    head, maps = assemble(pieces[cut:], body.output_shape), []
+    cut, maps = _last_maps(model), []
+    body, head = model.network.part(outputs=cut), model.network.part(inputs=cut)
     for x in body.predict(images):
         trace = head.trace(x, np.eye(1, head.output_shape[0]), training=False)
         if isinstance(target := model.target, Classes):  # a threshold may overrule the likeliest
-            output = trace.values[head.architecture.forward.output.name]
+            output = trace.values[head.architecture.forward.outputs[0].name]
             chosen = int(target.decide(target.from_network(output))[0])
             trace.annotation = Annotation((), None, chosen=chosen)
         heat = trace.attribution().grad_cam
@@ -99,11 +99,12 @@ def grad_cams(model: Predictor, images: Array) -> list[Array]:
     return maps
 
 
-def _last_maps(model: Predictor) -> int:
-    """The place of the last layer that learns feature maps from others, or 0."""
+def _last_maps(model: Predictor) -> str | None:
+    """The name of the input of the last layer that learns feature maps from other layers'."""
     outer = (p for p in model.network.architecture.forward.placed if len(p.path) == 1)
-    learns = (p for p in outer if p.parameters and len(p.input.shape) == len(p.output.shape) == 3)
-    return max((placed.path[0] - 1 for placed in learns), default=0)
+    learns = [p.path[0] for p in outer if p.parameters and len(p.output.shape) == 3]
+    before = model.network.architecture.forward.values[learns[-1] - 1] if learns else None
+    return before.name if before and learns[-1] > 1 else None
 
 
 def _log_odds(chances: Array, of: np.intp) -> float:

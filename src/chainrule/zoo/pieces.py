@@ -1,4 +1,4 @@
-"""Layers together with their values, so that networks can be cut up and joined."""
+"""Layers together with their values, from which a network is made at any size with one copy."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from ..nn.architecture import Architecture
 from ..nn.events import Declared
 from ..nn.layer import Layer
 from ..nn.layers import Residual
+from ..nn.wiring import Wiring
 from ..runtime.weights import Weights
 
 
@@ -20,6 +21,7 @@ class Piece(NamedTuple):
 
     layer: Layer
     values: Sequence[ArrayLike] = ()
+    reads: tuple[int, ...] = (1,)  # how many layers back each of its inputs was made
 
 
 def residual(main: Sequence[Piece], shortcut: Sequence[Piece] = ()) -> Piece:
@@ -29,13 +31,22 @@ def residual(main: Sequence[Piece], shortcut: Sequence[Piece] = ()) -> Piece:
 
 def pieces_of(network: Network) -> list[Piece]:
     """One for each of its layers. The values are not copied."""
-    named = zip(network.layers, _names(network.architecture), strict=True)
-    return [Piece(layer, [network.weights[name] for name in names]) for layer, names in named]
+    architecture = network.architecture
+    parts = zip(network.layers, _names(architecture), architecture.wiring.reads, strict=True)
+    return [
+        Piece(layer, [network.weights[name] for name in names], tuple(made - at for at in reads))
+        for made, (layer, names, reads) in enumerate(parts, 1)
+    ]
+
+
+def architecture_of(pieces: Sequence[Piece], shape: Sequence[int]) -> Architecture:
+    reads = (tuple(made - back for back in piece.reads) for made, piece in enumerate(pieces, 1))
+    layers, wiring = [piece.layer for piece in pieces], Wiring(1, tuple(reads), (len(pieces),))
+    return Architecture(layers, [tuple(shape)], None, "float32", wiring)
 
 
 def assemble(pieces: Sequence[Piece], shape: Sequence[int], seed: int = 0) -> Network:
-    architecture = Architecture([piece.layer for piece in pieces], shape, None, "float32")
-    weights = Weights(architecture, seed)
+    weights = Weights(architecture := architecture_of(pieces, shape), seed)
     for piece, names in zip(pieces, _names(architecture), strict=True):
         weights.update(dict(zip(names, piece.values, strict=True)))
     return Network.of(weights)

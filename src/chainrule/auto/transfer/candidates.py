@@ -13,11 +13,9 @@ from ...data.encoding.array_inputs import USUAL_SIDE, ArrayInputs, some_rows
 from ...data.wording import counted
 from ...equations import Shape
 from ...network import Network
-from ...nn.graph import Graph
-from ...nn.layer import Layer
-from ...nn.layers import BatchNorm, Flatten, GlobalAvgPool, Rescale
+from ...nn.layers import BatchNorm, GlobalAvgPool, Rescale
 from ...training.distributed import Ranks
-from ...zoo.pieces import Piece, assemble, pieces_of
+from ...zoo.pieces import Piece, architecture_of, assemble, pieces_of
 from ...zoo.published import standardise
 from ..defaults.hyperparameters import Hyperparameters, choose_hyperparameters
 from ..defaults.networks import build
@@ -107,18 +105,16 @@ def _body(choice: Choice, data: Splits, backbones: Backbones, side: float) -> li
         body = [scale, *resized(shape, None if backbones.options.size else side), colours, *body]
     elif not (isinstance(first, Rescale) and abs(first.factor) < 0.1):  # or it takes bytes itself
         body = [scale, colours, *body] if own.input_shape[2] == 3 else [scale, *body]
-    if choice.way == TRIMMED:
-        sizes = [math.prod(each[:2]) if len(each) == 3 else 0 for each in _shapes(body, shape)]
-        last = min(filter(lambda size: size > 0, sizes), default=0)
-        body = body[: max((n + 1 for n, size in enumerate(sizes) if size > last), default=None)]
-    last_layer: Layer = GlobalAvgPool() if len(_shapes(body, shape)[-1]) > 1 else Flatten()
-    return [*body, Piece(last_layer)]
+    shapes = _shapes(body, shape)
+    if choice.way == TRIMMED:  # it ends with the last feature maps but the smallest
+        sizes = {n: math.prod(each[:2]) for n, each in enumerate(shapes, 1) if len(each) == 3}
+        body = body[: max((n for n in sizes if sizes[n] > min(sizes.values())), default=None)]
+    return [*body, Piece(GlobalAvgPool())] if len(shapes[len(body) - 1]) > 1 else body
 
 
 def _shapes(body: list[Piece], shape: Shape) -> list[Shape]:
     """Of each layer's output."""
-    graph = Graph([piece.layer for piece in body], shape, None, None, training=False)
-    return [placed.output.shape for placed in graph.placed if len(placed.path) == 1]
+    return [value.shape for value in architecture_of(body, shape).forward.values[1:]]
 
 
 def _black_and_white(data: Splits) -> tuple[float, float]:
