@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.published import fill_cache
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +21,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
     if page.name == "distributed.md" and sys.platform == "win32":
         pytest.skip("mpich has no Windows wheel")
     shutil.copytree(ROOT / "tests" / "data", tmp_path, dirs_exist_ok=True)
+    if page.name == "photos.md":
+        fill_cache(tmp_path / "hub", monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     module = type(sys)("example")  # a real module, so that dataclasses and pickle can find it

@@ -20,6 +20,7 @@ from chainrule.auto.tracing import trace_of
 from chainrule.auto.transfer.backbones import Backbones
 from chainrule.auto.transfer.candidates import tuned
 from chainrule.auto.transfer.sizes import reading_shape, resized
+from chainrule.auto.transfer.trials import choose_start
 from chainrule.data import read
 from chainrule.zoo.pieces import Piece, assemble, pieces_of
 from chainrule.zoo.published import standardise
@@ -154,6 +155,14 @@ def test_a_named_network_is_never_replaced_by_another(layers, x, message):
 def test_tiny_images_and_plenty_of_small_ones_need_no_download(shape, count):
     backbones = Backbones(TrainOptions(), Run(tell=pytest.fail))
     assert not backbones.choices(shape, count)
+
+
+def test_the_sample_that_comes_with_the_package_needs_no_download():
+    options = TrainOptions()
+    splits = prepare("fashion-sample", options, print)
+    assert (
+        choose_start(splits, Backbones(options, Run(tell=pytest.fail))).hyper.layers[:4] == "conv"
+    )
 
 
 @pytest.mark.parametrize("shape", [(3000, 4000, 3), (500, 500, 3), (200, 3000, 3)])

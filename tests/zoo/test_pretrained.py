@@ -57,6 +57,13 @@ def test_a_wrong_name_or_size_is_refused_before_any_download(arguments, message)
         cr.pretrained(*arguments)
 
 
+def test_a_damaged_download_is_named(cached, tmp_path):
+    (file,) = tmp_path.glob("hub/*resnet18*/**/*.safetensors")
+    file.write_bytes(file.read_bytes()[:1000])
+    with pytest.raises(cr.ModelFileError, match=r"model\.safetensors is damaged; delete it"):
+        cr.pretrained("resnet18")
+
+
 def test_with_no_network_the_error_names_what_is_missing():
     with pytest.raises(NotDownloaded, match=r"timm/resnet18\.a1_in1k could not be downloaded"):
         cr.pretrained("resnet18")

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from ..io import ModelFileError
 from ..network import Network
 from ..nn.checks import whole
 from ..nn.layers import Softmax
@@ -29,7 +32,12 @@ class Entry:
 
     def pieces(self, say: Callable[[str], None]) -> list[Piece]:
         """From a standardised image to the logits. ``say`` announces a download."""
-        return self.architecture(Published(load_file(self.release.path(say))))
+        path = self.release.path(say)
+        try:
+            return self.architecture(Published(load_file(path)))
+        except SafetensorError:
+            file = os.path.realpath(path)
+            raise ModelFileError(f"{file} is damaged; delete it to download it again") from None
 
 
 CATALOGUE = {

@@ -40,6 +40,8 @@ def frozen(choice: Choice, data: Splits, backbones: Backbones) -> Start:
     network = assemble(body, data.inputs.shape)
     time = expected(network, len(rows), options.threads, backbones.run)
     backbones.run.say(f"Computing the features of {counted(len(rows), 'image')}: {choice}, {time}")
+    if options.flip or options.shift:
+        backbones.run.say("Note: they are computed once, of images that are not mirrored or moved")
     train = _with_features(data.train, network, backbones)
     validation = data.validation and _with_features(data.validation, network, backbones)
 
@@ -102,7 +104,8 @@ def _body(choice: Choice, data: Splits, backbones: Backbones, side: float) -> li
     shape, own, body = data.inputs.shape, backbones.own, backbones.body(choice.name)
     (scale, colours), first = standardise(shape[2], *_black_and_white(data)), body[0].layer
     if not own:
-        body = [scale, *resized(shape, None if backbones.options.size else side), colours, *body]
+        side = max(side, backbones.options.size or 0)
+        body = [scale, *resized(shape, side), colours, *body]
     elif not (isinstance(first, Rescale) and abs(first.factor) < 0.1):  # or it takes bytes itself
         body = [scale, colours, *body] if own.input_shape[2] == 3 else [scale, *body]
     shapes = _shapes(body, shape)

@@ -43,13 +43,11 @@ def reduction(shape: Shape, side: float, least: int = 1) -> int:
     return max(1, min(round(math.sqrt(shape[0] * shape[1]) / side), min(shape[:2]) // least))
 
 
-def resized(shape: Shape, side: float | None) -> list[Piece]:
-    """Layers that bring an image near ``side``; for None, to no less than a backbone needs."""
-    factor = math.ceil(SMALLEST / min(shape[:2]))
-    if side:
-        if (smaller := reduction(shape, side, SMALLEST)) > 1:
-            return [Piece(AvgPool2D(smaller))]
-        factor = max(factor, round(min(side, ENLARGED) / math.sqrt(shape[0] * shape[1])))
-    if factor == 1:
+def resized(shape: Shape, side: float) -> list[Piece]:
+    """Layers that bring an image near ``side``, and to no less than a backbone needs."""
+    if (factor := reduction(shape, side, SMALLEST)) > 1:
+        return [Piece(AvgPool2D(factor))]
+    factor = round(min(side, ENLARGED) / math.sqrt(shape[0] * shape[1]))
+    if (factor := max(factor, math.ceil(SMALLEST / min(shape[:2])))) == 1:
         return []
     return [Piece(Upsample2D(factor)), Piece(AvgPool2D(factor, 1, "same"))]  # so, bilinear

@@ -13,6 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Array
+from ...data.datasets import SAMPLE_NAME
 from ...data.encoding.targets import Classes
 from ...training.fingerprint import fingerprint
 from ...training.trainer import Diverged
@@ -35,8 +36,8 @@ MARGIN = 0.5  # standard errors by which a rival must beat frozen features
 
 def choose_start(data: Splits, backbones: Backbones) -> Start:
     options, run = backbones.options, backbones.run
-    usable = backbones.choices(data.inputs.shape, len(data.train.x))
-    if not usable:
+    first_try = data.train.name == SAMPLE_NAME and not backbones.asked  # it needs no network
+    if first_try or not (usable := backbones.choices(data.inputs.shape, len(data.train.x))):
         return Start.of(options.layers, data, options)
     choices: Sequence[Choice | None] = usable if backbones.asked else [*usable, None]
     if begun := run.on_first(lambda: run.resumed_layers(fingerprint(data.train.x))):
@@ -57,9 +58,7 @@ def _starts(choices: Sequence[Choice | None], data: Splits, given: Backbones) ->
     for choice in choices:
         if choice is None:
             yield from_scratch(data, given)
-        elif len(choices) == 1 and not given.fetch(choice.name):
-            raise ValueError(f"the run to be resumed needs {choice.name}")
-        elif given.fetch(choice.name):
+        elif len(choices) == 1 or given.fetch(choice.name):
             yield (frozen if choice.way == FROZEN else tuned)(choice, data, given)
 
 
