@@ -45,12 +45,21 @@ def evaluate(model: Predictor, part: Part) -> Evaluation:
 class Findings:
     """``part`` is what is scored of the ``whole``: by default, what the model was not trained on.
 
-    ``held_out`` data is known to be new to the model, so all of it is scored.
+    ``held_out`` data is known to be new to the model, so all of it is scored. If the model was then
+    trained on it, the answers of the models that were not are given as ``scored``.
     """
 
     def __init__(
-        self, model: Predictor, whole: Part, include_trained: bool = False, held_out: bool = False
+        self,
+        model: Predictor,
+        whole: Part,
+        include_trained: bool = False,
+        held_out: bool = False,
+        scored: Evaluation | None = None,
     ) -> None:
+        self.origin: dict[str, float] = {}  # the scores that tell of folds and a refit
+        self.fold_scores: list[dict[str, float]] = []
+        self.witness: Findings | None = None  # of a model that has not seen its samples
         self.model, self.whole, self.part, self.held_out = model, whole, whole, held_out
         if held_out:
             self.leaked = False
@@ -60,18 +69,19 @@ class Findings:
             self.leaked = len(unseen.rows) < len(self.part.rows)
         else:  # a checkpoint, or a file of the first release, knows only the whole of its data
             self.leaked = model.record.seen == fingerprint(whole.x)
-        self.evaluation = evaluate(model, self.part) if len(self.part.rows) else None
+        self.evaluation = scored or (evaluate(model, self.part) if len(self.part.rows) else None)
 
     def scores(self) -> dict[str, float]:
         """With a count of the samples that were left out for having been trained on."""
         scores: dict[str, float] = self.evaluation.scores() if self.evaluation else {"samples": 0}
+        scores |= self.origin
         return scores | ({"not_scored": self.part.trained_on} if self.part.trained_on else {})
 
     def lines(self) -> list[str]:
         if not (evaluation := self.evaluation):
             return []
         what = "held-out samples" if self.held_out else "samples"
-        lines = verdict(evaluation.scores(), evaluation.target, what)
+        lines = verdict(self.scores(), evaluation.target, what)
         if isinstance(evaluation.target, Classes) and (pairs := evaluation.confusions()):
             labels, worst = evaluation.named[0], pairs.most_common(CONFUSIONS_SHOWN)
             mistakes = (f"{labels[true]} as {labels[said]} ({n:,})" for (true, said), n in worst)

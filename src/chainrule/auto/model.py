@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from msgspec import Struct, convert, to_builtins
@@ -30,6 +30,8 @@ from ..nn.summary import Text
 from ..training.fingerprint import fingerprint
 from ..training.history import History
 from .findings import Findings
+from .held_out import HeldOut
+from .intervals import Interval, interval_of, margins_of
 from .record import Curve, Record
 from .report import write_report
 from .splits.part import Part
@@ -59,6 +61,7 @@ class Model:
     target: TargetEncoding
     record: Record = field(default_factory=Record)
     _scored: str = ""  # a checksum of the weights that earned the record's scores
+    _held_out: HeldOut | None = None
 
     def __post_init__(self) -> None:
         target, outputs = self.target, math.prod(self.network.output_shape)
@@ -71,14 +74,16 @@ class Model:
     def _weights(self) -> str:
         return fingerprint(list(self.network.weights.arrays.values()))
 
-    def set_scores(self, scores: Mapping[str, float]) -> None:
-        """Record scores, which hold until a weight changes."""
-        self.record = replace(self.record, scores=Curve.all_of(scores))
-        self._scored = self._weights()
+    def set_scores(self, findings: Findings) -> None:
+        """Record what held-out samples showed, which holds until a weight changes."""
+        assert findings.evaluation
+        scores, margins = Curve.all_of(findings.scores()), margins_of(findings.evaluation)
+        self.record = replace(self.record, scores=scores, margins=margins)
+        self._scored, self._held_out = self._weights(), HeldOut.of(findings)
 
     def _current_record(self) -> Record:
         stale = self.record.scores and self._scored != self._weights()
-        return replace(self.record, scores=()) if stale else self.record
+        return replace(self.record, scores=(), margins=()) if stale else self.record
 
     @property
     def classes(self) -> Array | None:
@@ -94,6 +99,11 @@ class Model:
     def scores(self) -> dict[str, float]:
         """Measured after training, on data used for nothing else. Empty once a weight changes."""
         return {score.name: score.values[0] for score in self._current_record().scores}
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        """The samples of ``scores``, with their truth and predictions. None in a loaded model."""
+        return self._held_out if self.scores else None
 
     @property
     def history(self) -> History:
@@ -114,10 +124,25 @@ class Model:
         answers[list(dataset.bad)] = np.nan
         return answers
 
-    def predict(self, data: Data, **reading: Any) -> Array:
-        """A label or a number for each row or image, in order; None or NaN if it is unreadable."""
+    def interval(self, answers: Array, level: float) -> Interval:
+        return interval_of(answers, level, self.target, self._current_record().margins)
+
+    @overload
+    def predict(self, data: Data, *, interval: None = None, **reading: Any) -> Array: ...
+    @overload
+    def predict(self, data: Data, *, interval: float, **reading: Any) -> Interval: ...
+    def predict(
+        self, data: Data, *, interval: float | None = None, **reading: Any
+    ) -> Array | Interval:
+        """A label or a number for each row or image, in order; None or NaN if it is unreadable.
+
+        ``interval=0.9`` gives ``prediction, lower, upper``, which hold 90% of new samples' truths.
+        """
         with _opened(data, reading) as dataset:
             answers = self.answers_to(dataset)
+        if interval is not None:
+            parts = self.interval(answers, interval)
+            return Interval(*(part[:, 0] for part in parts)) if answers.shape[1] == 1 else parts
         if isinstance(self.target, Classes):
             labels, bad = self.target.values()[self.target.decide(answers)], np.isnan(answers[:, 0])
             return np.where(bad, np.array(None), labels) if bad.any() else np.asarray(labels)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..data import Data, DataError, Dataset, Images, Reading, Table
 from ..data.encoding.targets import TASKS
@@ -21,6 +22,9 @@ class TrainOptions(Reading):
     test_share: float = 0.2
     split: str | None = None
     group: str | None = None
+    folds: int | None = None
+    refit: bool = False
+    start: Any = None  # a model, or its file
     ignore: Sequence[str] = ()
     numeric: Sequence[str] = ()
     categorical: Sequence[str] = ()
@@ -45,6 +49,8 @@ class TrainOptions(Reading):
         for name in ("epochs", "batch_size", "size", "threads", "shift"):
             if (value := getattr(self, name)) is not None:
                 whole(name.replace("_", " "), value, int(name != "shift"))
+        if self.folds is not None:
+            whole("the number of folds", self.folds, 2)
         if not 0 < number("the test share", self.test_share) < 1:
             raise ValueError(f"the test share must be between 0 and 1, not {self.test_share}")
         if not isinstance(self.lr, Schedule | None):

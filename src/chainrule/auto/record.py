@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..data.stored import Finite, Stored
 from ..training.history import History
+from .intervals import Margin
 from .splits.seen import Seen
 
 
@@ -37,6 +38,7 @@ class Record(Stored, frozen=True):
     scores: tuple[Curve, ...] = ()  # one value each, on the test part
     trained: Seen | None = None  # which samples were trained on
     leaks: tuple[str, ...] = ()  # columns that restate the target
+    margins: tuple[Margin, ...] = ()  # for each quantity, from the samples of the scores
 
     def __post_init__(self) -> None:
         if any(len(score.values) != 1 for score in self.scores):

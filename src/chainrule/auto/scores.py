@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..caching import cached_property
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
+from .curves import average_precision, calibration_error
 
 _TINY = float(np.finfo(np.float32).tiny)
 Z = 1.959964  # standard errors in half of a 95% interval
@@ -27,6 +28,8 @@ class Evaluation:
     truth: Array  # class indices, or a row of numbers for each sample
     answers: Array  # probabilities, or numbers in the target's units
     unknown: tuple[str, ...] = ()  # the label of each sample whose class the model lacks
+    folds: Array | None = None  # in cross-validation, the one that held each sample out
+    decided: Array | None = None  # the classes predicted, if not by the threshold of ``target``
 
     @cached_property
     def errors(self) -> Array:
@@ -39,7 +42,7 @@ class Evaluation:
     @cached_property
     def predicted(self) -> Array:
         assert isinstance(self.target, Classes)
-        return self.target.decide(self.answers)
+        return self.target.decide(self.answers) if self.decided is None else self.decided
 
     @cached_property
     def named(self) -> tuple[tuple[str, ...], Array]:
@@ -84,11 +87,36 @@ class Evaluation:
         if np.count_nonzero(samples) > 1 and len(present):  # each class against the rest
             areas = [auc(self.answers[:, n], self.truth == n) for n in present]
             scores["auc"] = float(np.mean(areas))
+            sought = [average_precision(self.answers[:, n], self.truth == n) for n in self.sought()]
+            scores["average_precision"] = float(np.mean(sought))
+        scores |= {"brier": self._brier(), "calibration_error": calibration_error(*self.claims())}
         if target.threshold is not None:
             scores["threshold"] = target.threshold
             for name, whole in (("recall", samples), ("precision", said)):
                 scores[name] = float(hits[target.rare] / max(1, whole[target.rare]))
         return scores
+
+    def sought(self) -> list[int]:
+        """The classes that occur, each to be told from the rest. Of two, only the rarer."""
+        assert isinstance(self.target, Classes)
+        present: list[int] = np.unique(self.truth[self.truth >= 0]).tolist()
+        return [self.target.rare] if self.target.size == len(present) == 2 else present
+
+    def claims(self) -> tuple[Array, Array]:
+        """A probability for each sample, and whether it came true.
+
+        It is that of the rarer of two classes, or of the likeliest of more.
+        """
+        assert isinstance(self.target, Classes)
+        if self.target.size == 2:
+            return self.answers[:, self.target.rare], self.truth == self.target.rare
+        return self.answers.max(axis=1), self.truth == self.answers.argmax(axis=1)
+
+    def _brier(self) -> float:
+        """The squared error of the probabilities. As in scikit-learn, two classes count once."""
+        squares = np.einsum("nk,nk->n", self.answers, self.answers, dtype=float)
+        total = max(0.0, float(np.mean(squares - 2 * np.exp(-self.errors) + 1)))
+        return total / 2 if self.answers.shape[1] == 2 else total
 
     def _r2_interval(self, r2: float) -> dict[str, float]:
         """95%, by the delta method on the logarithm of 1 − R², a ratio of two means."""

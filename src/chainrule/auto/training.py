@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -21,23 +21,26 @@ from ..network import Network
 from ..training.checkpoint import Checkpoint
 from ..training.fingerprint import fingerprint
 from ..training.stopping import EarlyStopping
+from .continuing import continued, inherited_from, model_to_start_from, with_fixed_decay
 from .defaults.cross_validation import CrossValidation
 from .defaults.hyperparameters import Hyperparameters
 from .defaults.start import Start
 from .defaults.threshold import best_threshold, needs_threshold
 from .findings import Findings
+from .fold_findings import findings_by_folds
 from .model import Model
 from .options import TrainOptions
 from .record import Curve, Record
 from .report import write_report
 from .run import Run
 from .saving import Saving
+from .splits.folds import final_and_folds
 from .splits.leaks import describe_leaks
 from .splits.preparing import Splits, prepare
 from .splits.seen import Seen
 from .transfer.backbones import Backbones
 from .transfer.trials import choose_start
-from .verdict import verdict
+from .verdict import Headline, verdict
 
 
 def train(
@@ -95,10 +98,47 @@ class Result:
 
 def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
     run.check_paths()
+    old = model_to_start_from(options)
+    options = with_fixed_decay(options) if old else options
     backbones = Backbones(options, run)
-    splits = prepare(data, options, run.say, backbones.shape_for)
+    splits = prepare(data, options, run.say, backbones.shape_for, inherited_from(old))
+    splits, folds = final_and_folds(splits, options)
 
-    start = choose_start(splits, backbones)
+    def trained(splits: Splits, run: Run) -> tuple[Model, Recipe, Saving | None]:
+        backbones.run = run
+        start = continued(old, splits, options) if old else choose_start(splits, backbones)
+        return _trained(start, splits, options, run)
+
+    model, recipe, saving = trained(splits, run)
+    if options.folds or options.refit:
+        quiet = Run(tell=None, comm=run.comm)
+        scored = _scored(folds, lambda fold: trained(fold, quiet)[0], options, run)
+        findings = findings_by_folds(model, splits.train, splits.test, scored)
+    else:
+        findings = Findings(model, splits.test, held_out=True)
+    model.set_scores(findings)
+    if saving and run.is_first:
+        saving.finish(model)
+    if run.report is not None and run.is_first:
+        write_report(run.report, findings)
+    return Result(model, recipe, findings, saving.out if saving else None)
+
+
+def _scored(
+    folds: Iterable[Splits], train: Callable[[Splits], Model], options: TrainOptions, run: Run
+) -> Iterator[Findings]:
+    """Each fold gets a model of its own, with every default chosen anew."""
+    for number, fold in enumerate(folds, 1):
+        findings = Findings(train(fold), fold.test, held_out=True)
+        top = Headline.of(findings.scores())
+        name = f"Fold {number} of {options.folds}" if options.folds else "Without the test samples"
+        run.say(f"{name}: {top.name} {top.value:{top.form}} on {len(fold.test.rows):,} samples")
+        yield findings
+
+
+def _trained(
+    start: Start, splits: Splits, options: TrainOptions, run: Run
+) -> tuple[Model, Recipe, Saving | None]:
     network, layers = start.network, start.hyper.layers
     parameters = sum(tensor.size for tensor in network.architecture.forward.parameters)
     which = " in its head" if start.body else ""
@@ -120,14 +160,7 @@ def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
         network = start.whole(splits.inputs.shape) if start.body else network
         record = structs.replace(model.record, trained=_seen(splits))
         model = Model(network, splits.inputs, target, record)
-
-    findings = Findings(model, splits.test, held_out=True)
-    model.set_scores(findings.scores())
-    if saving and run.is_first:
-        saving.finish(model)
-    if run.report is not None and run.is_first:
-        write_report(run.report, findings)
-    return Result(model, recipe, findings, saving.out if saving else None)
+    return model, recipe, saving
 
 
 def _recipe(model: Model, start: Start, options: TrainOptions, run: Run) -> Recipe:
@@ -196,7 +229,8 @@ def _fit(
 
 def _seen(splits: Splits) -> Seen:
     train = splits.train
-    return Seen.of(train.x, train.rows, splits.learned_keys(), splits.duplicates.chance)
+    seen = Seen.of(train.x, train.rows, splits.learned_keys(), splits.duplicates.chance)
+    return seen.after(splits.inherited.seen) if splits.inherited else seen
 
 
 def _with_threshold(model: Model, recipe: Recipe) -> TargetEncoding:

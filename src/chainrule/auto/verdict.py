@@ -67,7 +67,26 @@ def verdict(scores: dict[str, float], target: TargetEncoding, what: str) -> list
             f"{decision_rule(target)}: recall {scores['recall']:.1%}, "
             f"precision {scores['precision']:.1%}"
         )
-    return lines + top.doubt()
+    return lines + top.doubt() + origin(scores)
+
+
+def origin(scores: dict[str, float]) -> list[str]:
+    """The spread over the folds, and whose score it is if not that of the model's own weights."""
+    lines, folds, top = [], scores.get("folds"), Headline.of(scores)
+    key = top.name.lower().replace("²", "2")
+    if f"{key}_std" in scores:
+        where = "" if "refitted" in scores else " of the training samples"
+        lines.append(
+            f"Over {folds:,} folds{where}: {top.name} {scores[f'{key}_mean']:{top.form}} ± "
+            f"{scores[f'{key}_std']:{top.form}} (mean and standard deviation)"
+        )
+    if "refitted" in scores:
+        whose = f"{folds:,} models, each" if folds else "a model that was"
+        lines.append(
+            f"The score is of {whose} trained without the samples that it was scored on; this one "
+            "was trained the same way on all samples"
+        )
+    return lines
 
 
 def decision_rule(target: Classes) -> str:

@@ -47,6 +47,10 @@ def parser() -> ArgumentParser:
 
     predict = command("predict", "write a CSV of predictions", "model", "data")
     predict.add_argument("--out", metavar="FILE", help="default: standard output")
+    predict.add_argument("--keep", action="append", default=[], metavar="COLUMN",
+                         help="copy it to the output, as for an id; repeatable")  # fmt: skip
+    predict.add_argument("--interval", type=float, metavar="X", help="add lower and upper, which "
+                         "hold this share of the true numbers, such as 0.9")  # fmt: skip
 
     evaluate = command("evaluate", "score a model on labelled data", "model", "data")
     _result_options(evaluate)
@@ -80,7 +84,9 @@ def _train_options(train: ArgumentParser) -> None:
                        "Fashion-MNIST")  # fmt: skip
     train.add_argument("--out", metavar="MODEL", help="default: a new file, named after DATA")
     train.add_argument("--resume", action="store_true", help="go on from where MODEL stopped")
+    train.add_argument("--start", metavar="MODEL", help="go on from its weights, with new data")
     _result_options(train)
+    train.add_argument("--held-out", metavar="FILE", help="write the scored samples as a CSV")
 
     add = train.add_argument_group("the data").add_argument
     add("--target", action="append", metavar="COLUMN", help="what to predict; repeatable")
@@ -90,6 +96,8 @@ def _train_options(train: ArgumentParser) -> None:
     add("--split", choices=["random", "time"], help="which samples to hold out (default: the "
         "latest, if the rows are in the order of a date)")  # fmt: skip
     add("--group", metavar="COLUMN", help="keep rows that share this value on one side of a split")
+    add("--folds", type=int, metavar="K", help="score by cross-validation, and train on all")
+    add("--refit", action="store_true", help="score as usual, and train on all samples")
     columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
     add("--ignore", **columns, help="leave it out; repeatable")
     add("--numeric", **columns, help="take it as numbers; repeatable")

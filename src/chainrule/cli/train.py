@@ -14,10 +14,12 @@ from ..auto.saving import Stopped
 from ..auto.splits.leaks import describe_leaks
 from ..auto.training import Result, pipeline
 from ..data.datasets import SAMPLE_NAME
+from ..io import atomic_write
 from ..network import world
 from ..network.profile import Profile
 from ..nn.optimizers import AdamW
 from .paths import check_outputs, earlier_names, new_name, stem_of
+from .predict import held_out_csv
 from .printing import command_line, show, show_scores, tell
 
 SUFFIX = ".safetensors"
@@ -48,7 +50,9 @@ def _with_output(this: Run, arguments: Namespace, data: str, stack: ExitStack) -
         earlier = earlier_names(stem_of(data), SUFFIX) if this.resume else []
     if is_onnx(out):
         raise ValueError(f"{out}: train saves a {SUFFIX} file; 'chainrule export' then makes ONNX")
-    check_outputs([out, arguments.report], [data, arguments.test])
+    check_outputs(
+        [out, arguments.report, arguments.held_out], [data, arguments.test, arguments.start]
+    )
     return replace(this, out=out, earlier=earlier)
 
 
@@ -62,6 +66,8 @@ def _profile(result: Result, threads: int | None) -> Profile:
 
 def _conclude(arguments: Namespace, result: Result, data: str, seconds: float) -> None:
     findings, out, leaks = result.findings, result.out, result.model.record.leaks
+    if arguments.held_out:
+        atomic_write(arguments.held_out, b"".join(held_out_csv(findings)))
     if arguments.profile:
         (tell if arguments.json else show)(f"\n{_profile(result, arguments.threads)}\n")
     named = {"likely_leaks": leaks} if leaks else {}

@@ -23,6 +23,7 @@ from ...equations import Shape
 from ..named_networks import sample_axes, takes_raw_values
 from ..options import TrainOptions
 from .duplicates import Duplicates, row_keys
+from .inherited import Inherited
 from .leaks import likely_leaks
 from .part import Part, labelled_rows
 from .splitter import Splitter
@@ -47,6 +48,8 @@ class Splits:
     duplicates: Duplicates
     validation: Part | None = None  # only if the data came with one
     leaks: tuple[str, ...] = ()
+    inherited: Inherited | None = None
+    dataset: Dataset | None = None  # kept only if it is to be split again
 
     def learned_keys(self) -> Array:
         """The hashes of the samples that have a say in the weights: training and validation."""
@@ -55,12 +58,16 @@ class Splits:
 
 
 def prepare(
-    data: Data, options: TrainOptions, say: Say, shape_for: ShapeFor = lambda _: None
+    data: Data,
+    options: TrainOptions,
+    say: Say,
+    shape_for: ShapeFor = lambda _: None,
+    old: Inherited | None = None,
 ) -> Splits:
     dataset, others = _read(data, options, say)
     options.check_fits(dataset)
     share = None if "test" in others else options.test_share
-    splits = _split(dataset, share, options, say, shape_for)
+    splits = _split(dataset, share, options, say, shape_for, old)
     splits = _with_validation(splits, others.get("validation"), say)
     if "test" in others:
         test = _unseen(Part.of(others["test"], splits.inputs, splits.target), splits, say)
@@ -68,7 +75,7 @@ def prepare(
         tell_notes(others["test"], say)
         if not len(test.rows):
             say("Note: that leaves nothing to score, so samples are held out of the training data")
-            splits = _split(dataset, options.test_share, options, lambda _: None, shape_for)
+            splits = _split(dataset, options.test_share, options, lambda _: None, shape_for, old)
             splits = _with_validation(splits, others.get("validation"), lambda _: None)
             test = replace(splits.test, trained_on=test.trained_on)
         splits = replace(splits, test=test)
@@ -80,14 +87,24 @@ def prepare(
 
 
 def _split(
-    dataset: Dataset, share: float | None, options: TrainOptions, say: Say, shape_for: ShapeFor
+    dataset: Dataset,
+    share: float | None,
+    options: TrainOptions,
+    say: Say,
+    shape_for: ShapeFor,
+    old: Inherited | None = None,
 ) -> Splits:
-    """Hold out ``share`` of the samples, and learn the encoding from the rest."""
-    target = find_target(
-        dataset, options.targets, options.task, options.numeric, options.categorical
-    )
+    """Hold out ``share`` of the samples, and learn the encoding from the rest, or inherit it."""
+    decoded: _Encoded | None = None
+    if old:
+        target, decoded = old.target, (old.inputs, old.encode(dataset), {})
+    else:
+        target = find_target(
+            dataset, options.targets, options.task, options.numeric, options.categorical
+        )
     truth = target.read(dataset)
-    decoded = _decode(dataset, options, shape_for(dataset)) if isinstance(dataset, Images) else None
+    if isinstance(dataset, Images) and not old:
+        decoded = _decode(dataset, options, shape_for(dataset))
     labelled = labelled_rows(dataset, target.known(truth))
     if len(labelled) < LEAST_SAMPLES:
         few = counted(len(labelled), "sample")
@@ -104,22 +121,45 @@ def _split(
     duplicates = Duplicates.of(x, truth, labelled, inputs)
     splitter = duplicates.keep_together(plain, labelled, dataset.notes)
     splitter = hold_out_latest(splitter, dataset, inputs, options)
+    splitter = old.never_holding_out(splitter, x, dataset.notes) if old else splitter
     if splitter is not plain and share:
         del x, dataset.notes[its_notes]
         rows, held = _hold_out(dataset, splitter, labelled, share, options)
         inputs, x, left_out = decoded or _encode(dataset, rows, target.columns, options)
         duplicates = replace(duplicates, keys=row_keys(x))
 
-    if isinstance(target, Classes):
-        target = structs.replace(target, commonest=int(np.bincount(truth[rows]).argmax()))
-    elif np.ptp(truth[rows], axis=0).any():
-        target = target.fitted(truth[rows])
-    else:
-        raise DataError(f"{dataset.name}: the target is the same in all of the training samples")
+    target = old.fitted(truth[rows]) if old else _fitted(target, truth[rows], dataset)
     _describe(dataset, inputs, target, left_out, say)
     files = dataset.files if isinstance(dataset, Images) else None
     train = Part(dataset.name, x, truth, rows, files)
-    return Splits(inputs, target, train, replace(train, rows=held), splitter, duplicates)
+    splits = Splits(inputs, target, train, replace(train, rows=held), splitter, duplicates)
+    return replace(
+        splits, inherited=old, dataset=dataset if options.folds or options.refit else None
+    )
+
+
+def split_at(splits: Splits, rows: Array, held: Array, options: TrainOptions) -> Splits:
+    """The same data with other rows to train and test on, and an encoding learned from those."""
+    dataset, old, inputs, train = splits.dataset, splits.inherited, splits.inputs, splits.train
+    assert dataset is not None
+    duplicates, truth = splits.duplicates, train.truth[rows]
+    if not (old or isinstance(dataset, Images)):  # how pixels are read is not learned
+        inputs, x, _ = _encode(dataset, rows, splits.target.columns, options)
+        train, duplicates = replace(train, x=x), replace(duplicates, keys=row_keys(x))
+    target = old.fitted(truth) if old else _fitted(splits.target, truth, dataset)
+    train, test = replace(train, rows=rows), replace(train, rows=held)
+    return replace(
+        splits, inputs=inputs, target=target, train=train, test=test, duplicates=duplicates
+    )
+
+
+def _fitted(target: TargetEncoding, truth: Array, dataset: Dataset) -> TargetEncoding:
+    """With what is learned of it from these training targets."""
+    if isinstance(target, Classes):
+        return structs.replace(target, commonest=int(np.bincount(truth).argmax()))
+    if not np.ptp(truth, axis=0).any():
+        raise DataError(f"{dataset.name}: the target is the same in all of the training samples")
+    return target.fitted(truth)
 
 
 def _hold_out(
@@ -130,7 +170,9 @@ def _hold_out(
     if splitter.can_split(rows):
         return splitter.split(rows, share)
     cause = "all samples are copies of one"
-    if splitter.times is not None:
+    if splitter.known is not None:
+        cause = "the model to start from was trained on all or nearly all of its samples"
+    elif splitter.times is not None:
         cause = "all samples or groups begin at the same time"
     elif options.group:
         cause = f"{options.group!r} has one value, or copies of rows link all of its values"
@@ -155,6 +197,11 @@ def _unseen(part: Part, splits: Splits, say: Say) -> Part:
     left = part.without(np.isin(keys, splits.learned_keys()))
     same_data = np.array_equal(np.sort(keys), np.sort(duplicates.keys))
     if not (same_data or duplicates.are_copies(left.trained_on / max(1, len(part.rows)))):
+        left = part
+    left = (
+        left.without(splits.inherited.seen.among(part.x, wary=True)) if splits.inherited else left
+    )
+    if not left.trained_on:
         return part
     count = f"{left.trained_on:,} of {counted(len(part.rows), 'sample')}"
     say(f"Note: {part.name}: {count} are also trained on, so they are not scored")

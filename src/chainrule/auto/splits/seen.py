@@ -7,6 +7,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...arrays import Array
 from ...data.stored import Finite, Stored
@@ -30,6 +31,7 @@ class Seen(Stored, frozen=True):
     bloom: str = ""
     hashes: int = 0
     false_share: Finite = 0.0  # of new samples, that the filter takes for old ones
+    earlier: tuple[Seen, ...] = ()  # of the runs that this one went on from
 
     def __post_init__(self) -> None:
         _bits(self.rows)
@@ -52,8 +54,14 @@ class Seen(Stored, frozen=True):
         false_share = float(bloom.mean() ** hashes + chance)
         return Seen(fingerprint(x), _text(trained), _text(bloom), hashes, false_share)
 
-    def among(self, x: Array) -> Array:
-        """For each sample, whether it was trained on."""
+    def after(self, other: Seen) -> Seen:
+        return replace(self, earlier=(*other.earlier, replace(other, earlier=())))
+
+    def among(self, x: Array, wary: bool = False) -> Array:
+        """For each sample, whether it was trained on. If ``wary``, even a few matches count."""
+        return np.asarray(np.any([run._among(x, wary) for run in (self, *self.earlier)], axis=0))
+
+    def _among(self, x: Array, wary: bool) -> Array:
         if self.checksum and self.checksum == fingerprint(x):
             return np.resize(_bits(self.rows), len(x))
         if not self.hashes:
@@ -61,6 +69,8 @@ class Seen(Stored, frozen=True):
         bloom, keys, found = _bits(self.bloom), row_keys(x), np.ones(len(x), bool)
         for places in _places(keys, self.hashes, len(bloom)):
             found &= bloom[places]
+        if wary:
+            return found
         count, usual = len(np.unique(keys[found])), max(1e-9, self.false_share * len(x))
         # By Chernoff's bound, errors alone give so many matches with a chance under e⁻⁵.
         return found & (count > usual and count * math.log(count / usual) - count + usual > 5)

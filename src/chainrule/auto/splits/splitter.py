@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,9 +18,13 @@ class Splitter:
     classes: Array | None
     groups: Array | None
     times: Array | None = None  # the same throughout a group
+    known: Array | None = None  # whether the network was trained on it before: never held out
 
     def split(self, rows: Array, fraction: float) -> tuple[Array, Array]:
         """The rows to keep, and those to hold out."""
+        if self.known is not None:
+            held = replace(self, known=None).split(self._new(rows), fraction)[1]
+            return np.setdiff1d(rows, held, assume_unique=True), held
         if self.times is not None:
             moments, sizes = np.unique(self.times[rows], return_counts=True)
             later = len(rows) - sizes.cumsum()[:-1]
@@ -35,7 +39,11 @@ class Splitter:
         chosen = np.isin(group, held)
         return rows[~chosen], rows[chosen]
 
+    def _new(self, rows: Array) -> Array:
+        return rows if self.known is None else rows[~self.known[rows]]
+
     def can_split(self, rows: Array) -> bool:
+        rows = self._new(rows)
         apart = self.groups if self.times is None else self.times
         return len(rows) > 1 and (apart is None or bool((apart[rows] != apart[rows[0]]).any()))
 
@@ -43,7 +51,7 @@ class Splitter:
         """The first ``wanted`` of so many folds, each as the rows to keep and those to hold out."""
         if self.times is not None:
             return self._forward_folds(rows, of, wanted)
-        folds, unused = [], rows
+        folds, unused = [], self._new(rows)
         for done in range(min(wanted, of - 1)):
             if self.can_split(unused):
                 unused, held = self.split(unused, 1 / (of - done))

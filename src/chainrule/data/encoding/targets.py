@@ -162,7 +162,10 @@ class Quantities(Stored, frozen=True):
     def from_network(self, output: Array) -> Array:
         if self.standardised:
             output = output * np.array(self.scale) + np.array(self.centre)
-        return np.where(np.logical_and(self.never_negative or False, output < 0), 0, output)
+        return self.floored(output)
+
+    def floored(self, values: Array) -> Array:
+        return np.where(np.logical_and(self.never_negative or False, values < 0), 0, values)
 
     def __str__(self) -> str:
         return "a number" if self.size == 1 else counted(self.size, "number")
