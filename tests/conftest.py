@@ -25,3 +25,13 @@ def online(tmp_path_factory):
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("HF_HUB_CACHE", str(tmp_path_factory.mktemp("hub")))
         yield environment
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache_of_code(tmp_path_factory):
+    """One for this run's workers and their child processes, in place of the user's."""
+    base = tmp_path_factory.getbasetemp()
+    run = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CHAINRULE_CACHE", str(run / "code"))
+        yield

@@ -7,9 +7,12 @@ import os
 from functools import cache
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from .target import TARGET_VARIABLE, Target, can_run
+
+LLVM_VERSION = llvmlite.__version__, llvm.llvm_version_info
 
 # ctypes releases the interpreter's lock for the length of each call.
 _ENTRY = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64)
@@ -25,12 +28,12 @@ if hasattr(os, "register_at_fork"):
 class MachineCode:
     """``run(arguments, thread)``. The code is freed with this object."""
 
-    def __init__(self, text: str, target: Target) -> None:
+    def __init__(self, object_file: bytes, target: Target) -> None:
         if not can_run(target):
             raise RuntimeError(f"{TARGET_VARIABLE} asks for instructions that this processor lacks")
         # Only the finished code is kept: the engine starts from an empty module.
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine(target))
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(assemble(text, target)))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address("run")
         self.run = _ENTRY(self.address)

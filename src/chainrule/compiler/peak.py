@@ -9,7 +9,7 @@ import numpy as np
 
 from .emit.builder import Function, Module
 from .emit.vectors import Vectors
-from .jit import MachineCode
+from .jit import MachineCode, assemble
 from .target import Target
 
 _PASSES = 500_000
@@ -28,7 +28,8 @@ def peak_flops(target: Target, dtype: str) -> float:
     for value, place in zip(loop.values, places[1:], strict=True):
         v.store(value, place)
     f.close()
-    code, numbers = MachineCode(str(module), target), np.full(v.width * len(places), 0.5, dtype)
+    code = MachineCode(assemble(str(module), target), target)
+    numbers = np.full(v.width * len(places), 0.5, dtype)
 
     def seconds() -> float:
         began = perf_counter()

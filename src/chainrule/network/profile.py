@@ -57,7 +57,7 @@ def profile(weights: Weights, samples: Samples, config: TrainConfig) -> Profile:
     """Train a copy of the weights for a moment, with a counter on each fused loop."""
     trainer = Trainer(weights.copy(), config, timed=True)
     trainer.load(samples, config.batch_size)
-    workspace, plan = trainer.workspace, trainer.workspace.plan
+    workspace = trainer.workspace
     trainer.advance(1)
     workspace.ticks[...] = 0
     began = perf_counter()
@@ -66,9 +66,9 @@ def profile(weights: Weights, samples: Samples, config: TrainConfig) -> Profile:
     step_seconds = (perf_counter() - began) / (trainer.state.step - 1)
     ticks = workspace.ticks.sum(axis=0)
     times = (ticks / ticks.sum() * step_seconds).tolist()
-    work = [*plan.multiply_adds(), ("waiting for other threads", 0)]
+    work = [*workspace.binary.tasks, ("waiting for other threads", 0)]
     entries = (
         Entry(name, time, 2 * count) for (name, count), time in zip(work, times, strict=False)
     )
-    peak = workspace.threads * peak_flops(plan.target, plan.program.dtype)
+    peak = workspace.threads * peak_flops(workspace.executable.target, weights.dtype)
     return Profile(tuple(entries), step_seconds, workspace.threads, peak)

@@ -1,13 +1,14 @@
-"""Compile a program, or find it among those compiled lately."""
+"""Compile a program, or find it among those compiled lately: in memory, or on disk."""
 
 from __future__ import annotations
 
 from functools import lru_cache
 
-from ..compiler.executable import Executable
+from ..compiler.executable import Binary, Executable
 from ..compiler.planning import make_plan
 from ..compiler.program import Program
 from ..compiler.target import Target, target
+from .disk_cache import cached
 from .resources import allowed_cores
 
 CACHED_PROGRAMS = 64
@@ -24,4 +25,8 @@ def compile_program(
 def _compile(
     program: Program, batch: int, threads: int | None, cores: int, target: Target, timed: bool
 ) -> Executable:
-    return Executable(make_plan(program, batch, threads, cores, target), batch, timed)
+    options = batch, threads, cores, target
+    binary = cached(
+        (program, options, timed), lambda: Binary.of(make_plan(program, *options), timed)
+    )
+    return Executable(program, batch, binary, target)

@@ -18,7 +18,7 @@ class Pace:
     """How many steps the next call should take: first by the plan's estimate, then by the clock."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._step_seconds = workspace.plan.cycles / 1e9
+        self._step_seconds = workspace.binary.cycles / 1e9
 
     @property
     def steps(self) -> int:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import cache
 
 from ..compiler.abi import Word
-from ..compiler.jit import MachineCode
+from ..compiler.jit import MachineCode, assemble
 from ..compiler.target import target
 from .resources import yield_address
 from .store import aligned_zeros
@@ -75,7 +75,7 @@ end:
 
 @cache
 def _mailbox_code() -> MachineCode:
-    return MachineCode(_MAILBOX, target("native"))
+    return MachineCode(assemble(_MAILBOX, target("native")), target("native"))
 
 
 class _Worker:

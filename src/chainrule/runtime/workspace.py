@@ -11,8 +11,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler.abi import SOURCE_WORDS, SPARE_TICKS, Word
-from ..compiler.executable import Executable
-from ..compiler.planning.memory import LOCAL, SHARED
+from ..compiler.executable import Buffer, Executable
 from ..equations import Tensor
 from .resources import allowed_memory, yield_address
 from .sources import address_of, is_strided
@@ -34,13 +33,13 @@ class Workspace:
     """For one caller at a time. It keeps alive every array whose address it hands over."""
 
     def __init__(self, executable: Executable, stores: Sequence[Store]) -> None:
-        self.executable, self.plan = executable, executable.plan
-        self.program, self.threads = self.plan.program, self.plan.strategy.threads
+        self.executable, self.binary = executable, executable.binary
+        self.program, self.threads = executable.program, self.binary.threads
         layouts = tuple((store.tensors, store.dtype) for store in stores)
         if layouts != tuple((tensors, self.program.dtype) for tensors in self.program.stores):
             raise ValueError("these stores are not the ones that the program was compiled for")
-        sizes = self.plan.memory.sizes
-        needed = (sizes[SHARED] + sizes[LOCAL] * self.threads) * self.program.itemsize
+        shared, local = self.binary.shared_size, self.binary.local_size * self.threads
+        needed = (shared + local) * self.program.itemsize
         if needed > allowed_memory():
             raise MemoryError(
                 f"a batch of {executable.batch} needs {needed / 1e9:.1f} GB of memory and there is "
@@ -50,10 +49,10 @@ class Workspace:
             (Word.SOURCES + n * SOURCE_WORDS, np.dtype(s.dtype), s.tensor.shape, s.strided)
             for n, s in enumerate(self.program.sources)
         ]
-        self._call_steps = max(1, int(CALL_CYCLES / self.plan.cycles))
+        self._call_steps = max(1, int(CALL_CYCLES / self.binary.cycles))
         self.stores = tuple(stores)
-        self._shared = aligned_zeros(sizes[SHARED], self.program.dtype)
-        self._local = aligned_zeros(sizes[LOCAL] * self.threads, self.program.dtype)
+        self._shared = aligned_zeros(shared, self.program.dtype)
+        self._local = aligned_zeros(local, self.program.dtype)
         self._block = aligned_zeros(
             Word.SOURCES + SOURCE_WORDS * len(self.program.sources), "int64"
         )
@@ -69,7 +68,7 @@ class Workspace:
         self.words[Word.YIELD] = yield_address()
         for number, store in enumerate(stores):
             self.words[Word.STORES + number] = store.address
-        self.ticks = np.zeros((self.threads, len(self.plan.tasks) + SPARE_TICKS), np.int64)
+        self.ticks = np.zeros((self.threads, len(self.binary.tasks) + SPARE_TICKS), np.int64)
         self._set_address(Word.TICKS, self.ticks)
 
     def feed(
@@ -194,7 +193,8 @@ class Workspace:
 
     def result(self, tensor: Tensor) -> Array:
         """A copy of an unbatched result, as the last step left it."""
-        return self._view(self.plan.buffers[tensor])[: tensor.size].reshape(tensor.shape).copy()
+        buffer = self.binary.results[tensor.name]
+        return self._view(buffer)[: tensor.size].reshape(tensor.shape).copy()
 
     def _set_source(self, number: int, array: Array, rows: int) -> None:
         first, dtype, shape, strided = self._forms[number]
@@ -205,9 +205,8 @@ class Workspace:
         for word, stride in enumerate(array.strides[:4], first + 1):
             self.words[word] = stride
 
-    def _view(self, buffer: Tensor) -> Array:
-        place = self.plan.memory.places[buffer]
-        return self._shared[place.offset : place.offset + place.size]
+    def _view(self, buffer: Buffer) -> Array:
+        return self._shared[buffer.offset : buffer.offset + buffer.size]
 
     def _set_address(self, word: int, array: Array | None) -> None:
         self._held[word] = array
@@ -217,12 +216,11 @@ class Workspace:
         """``add_up`` replaces each array, in place, by its sum over all processes."""
         if not self.program.exchanged:
             return
-        tasks = self.plan.tasks
 
         def exchange(task: int) -> None:
             try:  # an exception cannot pass through native code, so it waits here
                 if add_up and not self._failure:
-                    add_up([self._view(buffer) for buffer in tasks[task].writes])
+                    add_up([self._view(buffer) for buffer in self.binary.exchanges[task]])
             except BaseException as error:
                 self._failure = error
 

@@ -127,7 +127,7 @@ class ShuffledLoader(Loader):
         self._sparse, self.spare_epochs = None, 0
         if is_dense(samples):
             trainer.load(samples, self.batch, clock, capacity)
-            self.spare_epochs = int(SPARE_CYCLES / trainer.workspace.plan.cycles / per_epoch)
+            self.spare_epochs = int(SPARE_CYCLES / trainer.workspace.binary.cycles / per_epoch)
         else:
             self._sparse = SparseBatches(trainer, samples, clock, capacity)
 

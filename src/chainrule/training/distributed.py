@@ -19,7 +19,6 @@ import numpy as np
 
 from ..arrays import Array
 from ..compiler import Program
-from ..compiler.planning.tasks import Exchange
 from ..runtime.inference import Totals
 from ..runtime.pacing import interrupt_held
 from ..runtime.resources import allowed_cores, cores_limited
@@ -188,8 +187,8 @@ class DistributedTrainer(Trainer):
         self.workspace.exchange_by(self.ranks.add_up)
         self._step_cycles = self.ranks.agree(self._step_cycles)
         # Another processor might lay out the buffers that are summed otherwise.
-        sums = (task for task in self.workspace.plan.tasks if isinstance(task, Exchange))
-        layout = [[(buffer.name, buffer.size) for buffer in task.writes] for task in sums]
+        sums = self.workspace.binary.exchanges.values()
+        layout = [[(buffer.name, buffer.size) for buffer in buffers] for buffers in sums]
         self.ranks.same(threads_and_kind_of_processor=layout)
 
     def _call(self, steps: int, settings: Array) -> RunResult:

@@ -190,7 +190,7 @@ class Trainer:
         self.workspace = Workspace(executable, [*self._stores, *self._borrowed])
         if config.augment:
             self.workspace.augment(config.augment.flip, int(config.augment.shift))
-        self._pace, self._step_cycles = Pace(self.workspace), executable.plan.cycles
+        self._pace, self._step_cycles = Pace(self.workspace), executable.binary.cycles
         self.state.memory, self.is_compiled = memory.arrays, True
 
     def _run(self, steps: int) -> RunResult:
