@@ -30,7 +30,7 @@ from .sizes import frozen_side, reduction, resized, tuned_side
 
 CHUNK = 32  # images; always the same number, so that one compiled program serves
 HEAD_LR = 3e-3
-TUNED_IMAGES = 10_000  # that fine-tuning sees, over all of its epochs
+TUNED_WORK = 2.5e12  # multiply-adds in all of fine-tuning's forward passes
 
 
 def frozen(choice: Choice, data: Splits, backbones: Backbones) -> Start:
@@ -77,7 +77,7 @@ def tuned(choice: Choice, data: Splits, backbones: Backbones) -> Start:
     usual = choose_hyperparameters(options, data, network, str(choice))
     hyper = Hyperparameters(
         usual.layers,
-        options.epochs or min(max(round(TUNED_IMAGES / count), 2), 20),
+        options.epochs or min(max(round(TUNED_WORK / network.architecture.work / count), 3), 20),
         options.batch_size or min(32, count),
         options.lr or backbones.learning_rate(choice.name),
         0.05 if options.weight_decay is None else options.weight_decay,

@@ -9,7 +9,7 @@ from ...runtime.resources import allowed_cores
 from ..run import Run
 
 EFFICIENCY = 0.6  # the share of the processor's peak rate that image networks reach
-COMPILING = 0.018  # seconds for each equation
+COMPILING = 0.018  # seconds for each equation. Training's factors on both are measured, too
 
 
 def expected(
@@ -18,8 +18,8 @@ def expected(
     """Such as ``about 40 s``, to compile the network and pass so many images through it."""
     architecture, cores = network.architecture, min(threads or 1 << 30, allowed_cores())
     rate = EFFICIENCY * peak_flops(target(), network.dtype) / 2 * cores * run.ranks
-    seconds = COMPILING * len(architecture.forward.equations) + images * architecture.work / rate
-    seconds *= 3 if training else 1
+    compiling, running = COMPILING * len(architecture.forward.equations), architecture.work / rate
+    seconds = 4 * compiling + 2 * images * running if training else compiling + images * running
     return (
         f"about {5 * (1 + int(seconds / 5))} s" if seconds < 90 else f"about {seconds / 60:.0f} min"
     )

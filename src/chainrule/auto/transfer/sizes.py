@@ -39,8 +39,8 @@ def reading_shape(shape: Shape, count: int) -> Shape:
 
 
 def reduction(shape: Shape, side: float, least: int = 1) -> int:
-    """The whole factor that comes nearest to ``side``, and leaves ``least`` pixels each way."""
-    return max(1, min(round(math.sqrt(shape[0] * shape[1]) / side), min(shape[:2]) // least))
+    """A whole factor that comes near ``side``, rather above, and leaves ``least`` each way."""
+    return max(1, min(int(math.sqrt(shape[0] * shape[1]) / side + 0.4), min(shape[:2]) // least))
 
 
 def resized(shape: Shape, side: float) -> list[Piece]:
