@@ -75,10 +75,11 @@ def tuned(choice: Choice, data: Splits, backbones: Backbones) -> Start:
     head = build("linear", _taking(data, _shapes(body, shape)[-1][0]), options.seed)[0]
     network = assemble([*body, *pieces_of(head)], shape, options.seed)
     usual = choose_hyperparameters(options, data, network, str(choice))
+    affordable = round(TUNED_WORK / network.architecture.work / count)
     hyper = Hyperparameters(
         usual.layers,
-        options.epochs or min(max(round(TUNED_WORK / network.architecture.work / count), 3), 20),
-        options.batch_size or min(32, count),
+        options.epochs or min(max(affordable, 3), 20 if count >= 200 else 40),
+        options.batch_size or min(32 if count >= 400 else 16, count),
         options.lr or backbones.learning_rate(choice.name),
         0.05 if options.weight_decay is None else options.weight_decay,
         usual.augment,
