@@ -186,10 +186,18 @@ class Model:
         """One safetensors file, for ``chainrule.load``."""
         io.save(io.ModelFile(self.network.weights, self.extra()), path)
 
-    def to_onnx(self, path: FilePath) -> None:
-        """The file takes what ``encode`` gives, and answers in the target's own units."""
+    def to_onnx(self, path: FilePath, *, raw: bool = False) -> None:
+        """The file takes what ``encode`` gives, and answers in the target's own units.
+
+        A ``raw`` file has the encoding inside: it takes cells or pixels, and gives labels too.
+        """
         from ..onnx import export
 
+        if raw:
+            from .raw import export_raw
+
+            export_raw(self.network.weights, self.inputs, self.target, path)
+            return
         model = self._in_own_units(self.target) if isinstance(self.target, Quantities) else self
         labels = None if self.classes is None else self.classes.tolist()
         metadata = {ONNX_KEY: to_text(model.extra())}

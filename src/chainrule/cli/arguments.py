@@ -76,6 +76,7 @@ def parser() -> ArgumentParser:
 
     export = command("export", "write a model as ONNX", "model")
     export.add_argument("file", metavar="FILE.onnx")
+    export.add_argument("--raw", action="store_true", help="with the encoding inside the file")
     return top
 
 

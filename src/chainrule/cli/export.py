@@ -16,6 +16,15 @@ def run(arguments: Namespace) -> None:
         raise ValueError(f"{arguments.file}: the name of the file to write must end in .onnx")
     check_outputs([arguments.file], [arguments.model])
     found = open_model(arguments)
+    if arguments.raw:
+        if not isinstance(found, Model):
+            raise ValueError(f"{arguments.model} is a bare network, with no encoding for --raw")
+        from .. import onnx  # noqa: F401  (it names the package to install, if that is missing)
+        from ..auto.raw import export_raw
+
+        told = export_raw(found.network.weights, found.inputs, found.target, arguments.file)
+        show(f"Wrote {arguments.file}. {told}")
+        return
     found.to_onnx(arguments.file)
     network = network_of(found)
     shape = ", ".join(map(str, ("batch", *network.input_shape)))

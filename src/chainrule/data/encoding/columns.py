@@ -190,13 +190,19 @@ class Category(Stored, frozen=True):
         levels = table.levels(name, missing_beside(self.levels))
         if self.levels == ("",):
             return np.where(levels.codes < 0, 0, -1)
-        places = match_levels([*levels.texts, ""], self.levels)
-        if new := [repr(t[:30]) for t, at in zip(levels.texts, places, strict=False) if at < 0]:
+        places = self.places(levels)
+        if new := [
+            repr(levels.texts[at][:30]) for at in np.unique(levels.codes[places < 0]) if at >= 0
+        ]:
             table.notes.append(
                 f"{name}: {counted(len(new), 'new or rare value')} taken as average "
                 f"({listed(new, 3)})"
             )
-        return np.array(places)[levels.codes]
+        return places
+
+    def places(self, levels: Levels) -> Array:
+        """Each cell's place among this column's levels, or -1."""
+        return np.asarray(np.array(match_levels([*levels.texts, ""], self.levels))[levels.codes])
 
     def write(self, places: Array, out: Array) -> None:
         known = np.flatnonzero(places >= 0)
