@@ -72,7 +72,7 @@ class Evaluation:
         scores = {"samples": len(self.truth), "loss": float(self.errors.mean())}
         if isinstance(self.target, Classes):
             return scores | self._class_scores(self.target)
-        r2 = self._r2()
+        r2 = float(self.r2().mean())
         scores |= {"r2": r2, **self._r2_interval(r2), "rmse": math.sqrt(scores["loss"])}
         return scores | {"mae": float(abs(self.answers - self.truth).mean()), "baseline": 0.0}
 
@@ -130,10 +130,10 @@ class Evaluation:
         factor = math.exp(student * influence.std(ddof=1) / (1 - r2) / math.sqrt(count))
         return {"r2_low": 1 - (1 - r2) * factor, "r2_high": 1 - (1 - r2) / factor}
 
-    def _r2(self) -> float:
-        """The mean over the targets. As in scikit-learn, one that never varies scores 0 or 1."""
+    def r2(self) -> Array:
+        """Of each target. As in scikit-learn, one that never varies scores 0 or 1."""
         left, spread = np.square(self.answers - self.truth).mean(axis=0), self.truth.var(axis=0)
-        return float(1 - np.divide(left, spread, out=1.0 * (left > 0), where=spread > 0).mean())
+        return np.asarray(1 - np.divide(left, spread, out=1.0 * (left > 0), where=spread > 0))
 
 
 def accuracy_interval(accuracy: float, samples: float) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from ...data.encoding.targets import Classes
 from ...io import atomic_write
 from ...io.disk import FilePath
 from ..findings import Findings, evaluate
+from ..importance import permutation_importance
 from ..scores import Evaluation
 from ..splits.leaks import describe_leaks
-from ..verdict import Headline
-from . import sections
+from ..verdict import Headline, origin
+from . import figures, sections
 from .markup import Markup, scrolling, section, tag
 
 _OFFLINE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -25,13 +27,19 @@ def write_report(path: FilePath, findings: Findings) -> None:
     title = f"Predicting {columns} in {data}" if columns else f"A model on {data}"
     lead = f"Measured on {len(part.rows):,} samples"
     unused = " that played no part in training or in choosing the weights"
-    lead += f"{unused}." if findings.held_out else "."
+    lead += f"{unused}." if findings.held_out and not findings.witness else "."
+    if findings.origin:
+        lead += "".join(f" {line}." for line in origin(findings.scores()))
     warnings = findings.leakage_warning() + describe_leaks(model.record.leaks)
-    details = []
+    details: Sequence[Markup | None] = []
     if evaluation:
         warnings += Headline.of(evaluation.scores()).doubt()
         details = (
-            [sections.confusion(evaluation), sections.by_class(evaluation)]
+            [
+                sections.confusion(evaluation),
+                sections.by_class(evaluation),
+                figures.probabilities(evaluation),
+            ]
             if isinstance(target, Classes)
             else [sections.residuals(evaluation)]
         )
@@ -44,12 +52,11 @@ def write_report(path: FilePath, findings: Findings) -> None:
         tag("p", lead, class_="lead"),
         *(tag("p", f"{warning}.", class_="warning") for warning in warnings),
         _cards(evaluation) if evaluation else None,
+        figures.folds(findings),
         sections.learning(model),
         *details,
         sections.mistakes(model, part, every),
-        sections.importance(
-            model, part, every if sections.has_images(model) else evaluation or every
-        ),
+        *_reliance(findings, every),
         section(
             "The model", "As chainrule summary shows it.", scrolling(tag("pre", model.summary()))
         ),
@@ -64,6 +71,24 @@ def write_report(path: FilePath, findings: Findings) -> None:
     )
     page = f"<!doctype html>\n{tag('html', head, tag('body', body), lang='en')}\n"
     atomic_write(path, page.encode(errors="replace"))
+
+
+def _reliance(findings: Findings, every: Evaluation) -> list[Markup | None]:
+    """What a model relies on shows best on samples that it has not seen."""
+    model, evaluation, note = findings.model, findings.evaluation or every, None
+    if (witness := findings.witness) and witness.evaluation:
+        model, evaluation, every = witness.model, witness.evaluation, witness.evaluation
+        which = "the first fold's model" if findings.fold_scores else "the model that was scored"
+        note = tag("p", f"Shown for {which}, on the samples held out from it.", class_="lead")
+    if sections.has_images(model):
+        return [sections.heat_maps(model, findings.part, every), note]
+    rises = permutation_importance(model, evaluation)
+    important = [name for name, rise in rises.items() if rise > 0]
+    return [
+        sections.importance(model, rises),
+        figures.dependence(model, evaluation, important),
+        note,
+    ]
 
 
 def _cards(evaluation: Evaluation) -> Markup:

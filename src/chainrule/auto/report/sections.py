@@ -11,7 +11,7 @@ from ...data.encoding.array_inputs import ArrayInputs
 from ...data.encoding.targets import Classes
 from ...data.wording import listed
 from ..findings import Predictor
-from ..importance import grad_cams, occlusion_map, permutation_importance, suits_grad_cam
+from ..importance import grad_cams, occlusion_map, suits_grad_cam
 from ..photos import SMALL, photo, stretched
 from ..scores import Evaluation
 from ..splits.part import Part
@@ -22,6 +22,8 @@ LARGEST_MATRIX = 30
 MOST_ROWS = 100
 WORST, MOST_BARS = 12, 20
 PHOTO_SIDE = 640  # pixels
+_IMPORTANCE = "Feature importance: what the model relies on"
+MOST_TARGETS = 4
 HEAT = np.array([0.9, 0.37, 0.0])
 
 
@@ -92,13 +94,19 @@ def by_class(evaluation: Evaluation) -> Markup:
 
 
 def residuals(evaluation: Evaluation) -> Markup:
-    true, said = evaluation.truth.ravel(), evaluation.answers.ravel()
-    panels = (
-        figure(
-            charts.scatter(true, said, "true", "predicted", 1), "Perfect answers lie on the line."
-        ),
-        figure(charts.scatter(said, true - said, "predicted", "true − predicted", 0), "Residuals."),
-    )
+    """Columns of a table may differ in their units, so each gets charts of its own."""
+    names, truth, answers = evaluation.target.columns, evaluation.truth, evaluation.answers
+    cases = {"": (truth.ravel(), answers.ravel())}
+    if len(names) > 1:
+        cases = {
+            f"{name}: R² {r2:z.3f}. ": (truth[:, n], answers[:, n])
+            for n, (name, r2) in enumerate(zip(names[:MOST_TARGETS], evaluation.r2(), strict=False))
+        }
+    panels = []
+    for which, (true, said) in cases.items():
+        fit = charts.scatter(true, said, "true", "predicted", 1)
+        left = charts.scatter(said, true - said, "predicted", "true − predicted", 0)
+        panels += figure(fit, which, "Perfect answers lie on the line."), figure(left, "Residuals.")
     lead = "A curve or a funnel in the residuals shows where the model is systematically off."
     return section("Errors", lead, tag("div", *panels, class_="pair"))
 
@@ -137,15 +145,15 @@ def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
     return section("The worst mistakes", lead, tag("div", *figures, class_="gallery"))
 
 
-def importance(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
-    title = "Feature importance: what the model relies on"
-    if has_images(model):
-        lead = "Covering the orange areas changes the answer most."
-        if suits_grad_cam(model):
-            lead = "The orange areas speak most for the answer, by Grad-CAM."
-        gallery = tag("div", *_heat_maps(model, part, evaluation), class_="gallery")
-        return section(title, f"{lead} They should lie on the subject.", gallery)
-    every = permutation_importance(model, evaluation)
+def heat_maps(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
+    lead = "Covering the orange areas changes the answer most."
+    if suits_grad_cam(model):
+        lead = "The orange areas speak most for the answer, by Grad-CAM."
+    gallery = tag("div", *_heat_maps(model, part, evaluation), class_="gallery")
+    return section(_IMPORTANCE, f"{lead} They should lie on the subject.", gallery)
+
+
+def importance(model: Predictor, every: dict[str, float]) -> Markup:
     rises = list(every.items())[:MOST_BARS]
     greatest = max(rises[0][1], 1e-30)
     bars = (
@@ -164,7 +172,7 @@ def importance(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
     )
     if len(every) > len(rises):
         lead += f" Of {len(every):,} columns, the {len(rises)} that matter most are shown."
-    return section(title, lead, tag("ol", *bars, class_="bars"))
+    return section(_IMPORTANCE, lead, tag("ol", *bars, class_="bars"))
 
 
 def amount(value: float, digits: int) -> str:
