@@ -67,6 +67,12 @@ def parser() -> ArgumentParser:
     lesson.add_argument("--seed", type=int, default=0, metavar="N", help="decides the exercise")
     lesson.add_argument("--out", metavar="PAGE", help="default: NAME.html")
 
+    play = command("play", "build a network in the browser, and watch it learn")
+    play.add_argument("data", nargs="?", metavar="DATA", help=f"{_DATA}; default: dots in a plane")
+    play.add_argument("--target", metavar="COLUMN", help="what to predict (default: the last)")
+    play.add_argument("--no-browser", action="store_true", help="only print the address")
+    _reading_options(play)
+
     summary = command("summary", "show a model's layers", "model")
     summary.add_argument("--equations", action="store_true", help="forward and backward")
     summary.add_argument("--profile", action="store_true", help="time a step, by equation")

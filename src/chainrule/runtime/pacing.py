@@ -20,9 +20,8 @@ class Pace:
     def __init__(self, workspace: Workspace) -> None:
         self._step_seconds = workspace.binary.cycles / 1e9
 
-    @property
-    def steps(self) -> int:
-        return max(1, min(MAX_STEPS, int(CALL_SECONDS / self._step_seconds)))
+    def steps(self, seconds: float = CALL_SECONDS) -> int:
+        return max(1, min(MAX_STEPS, int(min(seconds, CALL_SECONDS) / self._step_seconds)))
 
     def took(self, steps: int, seconds: float) -> None:
         self._step_seconds = max(seconds / steps, 1e-9)
@@ -32,7 +31,7 @@ def calls(workspace: Workspace) -> Iterator[tuple[int, int]]:
     """(first step, steps) for each call of one pass over the samples."""
     first, pace = 0, Pace(workspace)
     while first < workspace.steps_per_epoch:
-        steps, began = min(pace.steps, workspace.steps_per_epoch - first), perf_counter()
+        steps, began = min(pace.steps(), workspace.steps_per_epoch - first), perf_counter()
         yield first, steps
         pace.took(steps, perf_counter() - began)
         first += steps

@@ -20,7 +20,7 @@ import numpy as np
 from ..arrays import Array
 from ..compiler import Program
 from ..runtime.inference import Totals
-from ..runtime.pacing import interrupt_held
+from ..runtime.pacing import CALL_SECONDS, interrupt_held
 from ..runtime.resources import allowed_cores, cores_limited
 from ..runtime.samples import Samples
 from ..runtime.weights import Weights
@@ -162,8 +162,8 @@ class DistributedTrainer(Trainer):
         self.ranks.same(**samples.by_name())
         super().load(samples, *arguments, **options)
 
-    def steps_per_call(self) -> int:
-        return self.ranks.agree(super().steps_per_call())
+    def steps_per_call(self, seconds: float = CALL_SECONDS) -> int:
+        return self.ranks.agree(super().steps_per_call(seconds))
 
     def advance(self, steps: int) -> Totals:
         """If any rank's weights were set from outside, all first take rank 0's."""

@@ -18,7 +18,7 @@ from ..nn.schedules import rates
 from ..runtime import programs
 from ..runtime.cache import compile_program
 from ..runtime.inference import Inference, Totals, totals
-from ..runtime.pacing import MAX_STEPS, Pace
+from ..runtime.pacing import CALL_SECONDS, MAX_STEPS, Pace
 from ..runtime.programs import MAX_NORM, Feed, UpdateRule
 from ..runtime.samples import Samples
 from ..runtime.sources import is_strided
@@ -122,9 +122,9 @@ class Trainer:
             part=self.share,
         )
 
-    def steps_per_call(self) -> int:
-        """As many as leave Ctrl-C quick to answer."""
-        return self._pace.steps
+    def steps_per_call(self, seconds: float = CALL_SECONDS) -> int:
+        """As many as fit in that time, and leave Ctrl-C quick to answer."""
+        return self._pace.steps(seconds)
 
     def advance(self, steps: int) -> Totals:
         """Take steps. The metrics have a column for each pass over the samples that is touched."""

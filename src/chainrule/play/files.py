@@ -1,0 +1,119 @@
+"""The user's own data: read, encoded and split just as ``train`` does it."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from ..arrays import Array
+from ..auto.defaults.networks import build
+from ..auto.model import Model
+from ..auto.options import TrainOptions
+from ..auto.splits.preparing import Splits, prepare
+from ..data import DataError, Reading, Table, read, read_parts
+from ..data.encoding.table_inputs import Inputs, TableInputs
+from ..data.encoding.targets import Classes, TargetEncoding
+from ..network import Network
+from ..nn.layers import Rescale, Softmax
+from ..watch.examples import Examples
+from .limits import MAX_FILES, MAX_NUMBERS, MAX_UPLOAD
+from .problem import MOST_FIELDS, Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileProblem(Problem):
+    inputs: Inputs
+    encoding: TargetEncoding
+    table: Table | None
+
+    def keepsake(self, network: Network) -> Model:
+        return Model(network, self.inputs, self.encoding)
+
+    def fields(self, number: int) -> dict[str, str]:
+        inputs = self.inputs
+        if not (self.table and isinstance(inputs, TableInputs)):
+            return super().fields(number)
+        row, columns = self.table.row(number), inputs.columns
+        return {c.name: row[c.name] for c in columns if len(columns) <= MOST_FIELDS}
+
+    def typed(self, fields: Mapping[str, str]) -> Array:
+        if not self.table:
+            return super().typed(fields)
+        with TemporaryDirectory() as folder:
+            with open(path := Path(folder, "row.csv"), "w", encoding="utf-8", newline="") as file:
+                csv.writer(file, quoting=csv.QUOTE_ALL).writerows([fields, fields.values()])
+            row = read(path, Reading(encoding="utf-8", decimal=self.table.mark, header=True))
+        assert isinstance(row, Table)
+        row.name = "the row"
+        return np.asarray(self.inputs.encode(row)[0])
+
+
+def read_problem(path: str, options: TrainOptions | None = None) -> FileProblem:
+    """Of a table, the last column is predicted unless ``options`` name another."""
+    options, notes = options or TrainOptions(), list[str]()
+    parts, name = read_parts(path, options), Path(path).resolve().name
+    dataset = parts["train"]() if list(parts) == ["train"] else None
+    if table := dataset if isinstance(dataset, Table) else None:
+        table.name, options = name, replace(options, target=options.targets or table.names[-1])
+    splits = prepare(dataset or path, options, notes.append)
+    (x, truth, held_out), target = _joined(splits), splits.target
+
+    network, layers = build(None, splits, seed=0)
+    front = tuple(layer for layer in network.layers[:1] if isinstance(layer, Rescale))
+    classes = target.labels if isinstance(target, Classes) else None
+    y, features = target.for_network(truth, target.size, True), splits.inputs.features()
+    examples = Examples(
+        x, y, splits.train.rows, held_out, classes, tuple(features or ()) or None, "",
+        target.from_network,
+    )  # fmt: skip
+    return FileProblem(
+        name,
+        tuple(note.replace(path, name) for note in notes),
+        examples,
+        layers.rpartition(f", dense {target.size}")[0],  # the head is added to whatever is built
+        target.size,
+        Softmax() if classes else None,
+        front,
+        columns=tuple(table.names) if table else (),
+        target=target.columns[0] if table else None,
+        inputs=splits.inputs,
+        encoding=target,
+        table=table,
+    )
+
+
+def _joined(splits: Splits) -> tuple[Array, Array, Array]:
+    """All samples, their targets, and the rows that are held out."""
+    train, test = splits.train, splits.test
+    apart = test.x is not train.x
+    if (numbers := train.x.size + test.x.size * apart) > MAX_NUMBERS:
+        raise DataError(
+            f"the data has {numbers:,} numbers, and the playground takes {MAX_NUMBERS:,}; "
+            "'chainrule train' takes any"
+        )
+    x, truth, rows = train.x, train.truth, test.rows
+    if apart:
+        x, truth, rows = np.r_[x, test.x], np.r_[truth, test.truth], rows + len(x)
+    if isinstance(splits.target, Classes):
+        rows = rows[truth[rows] >= 0]  # not those of a class that training lacks
+    return np.ascontiguousarray(x), truth, rows
+
+
+def unpack(files: Mapping[str, bytes], folder: Path) -> Path:
+    """Write what was dropped on the page into an empty folder. Returns the file or folder."""
+    if not 0 < len(files) <= MAX_FILES or sum(map(len, files.values())) > MAX_UPLOAD:
+        raise DataError(f"drop 1 to {MAX_FILES:,} files, of at most {MAX_UPLOAD // 10**6} MB")
+    root = folder / "dropped"
+    for name, contents in files.items():
+        parts = PurePosixPath(name).parts
+        if not parts or any(not part.strip(". ") or set(part) & set("/\\:") for part in parts):
+            raise DataError(f"{name!r} is no name for a dropped file")
+        (path := root.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(contents)
+    first, *others = root.iterdir()
+    return root if others else first
