@@ -42,7 +42,7 @@ def test_each_fold_learns_its_own_encoding_and_keeps_groups_and_copies_apart(run
     by_fold = frame.assign(fold=held.folds)
     assert all(by_fold.groupby(key).fold.nunique().max() == 1 for key in ("site", "a"))
     each = []
-    for number, (splits, fitted) in enumerate(folds):
+    for number, (splits, fitted) in enumerate(folds, 1):
         own = held.folds == number
         assert splits.train.rows.tolist() == np.flatnonzero(~own).tolist()
         assert fitted.inputs.columns[0].centre == pytest.approx(frame.a[~own].mean())
@@ -71,7 +71,7 @@ def test_each_fold_predicts_a_rare_class_by_its_own_threshold(runs):
     limits = np.array([fitted.target.threshold for _, fitted in runs[1:]])
     assert len({*limits, model.target.threshold}) == 3
     said = held.predictions == "ill"
-    np.testing.assert_array_equal(said, held.probabilities[:, 0] >= limits[held.folds])
+    np.testing.assert_array_equal(said, held.probabilities[:, 0] >= limits[held.folds - 1])
     assert held.truth.tolist() == frame.y.tolist()
     assert model.scores["recall"] == pytest.approx(metrics.recall_score(frame.y == "ill", said))
 

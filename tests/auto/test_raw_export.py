@@ -88,3 +88,5 @@ def test_pixels_and_arrays_go_in_unscaled(command, shape):
     labels, chances = session.run(None, {"input": x.astype(np.float32)})
     assert labels.tolist() == model.predict(x).tolist()
     np.testing.assert_allclose(chances, model.predict_proba(x), atol=1e-5)
+    with pytest.raises(ValueError, match="is a raw export"):
+        cr.load("m.onnx")

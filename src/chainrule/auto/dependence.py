@@ -32,7 +32,8 @@ def partial_dependence(
         values = np.r_[values, -1] if column.levels == ("",) else values
         shown = ["present" if at < 0 else column.levels[at] or "missing" for at in values]
     elif isinstance(column, Date):  # only the trend: each row keeps its season, weekday and hour
-        column, block = column.time, slice(block.stop - len(column.time.features()), block.stop)
+        column = column.time
+        block = slice(block.stop - len(column.features()), block.stop)
         shown = 1970 + (values := _usual_values(column, x[:, block])) / CYCLES["year"]
     else:
         shown = values = _usual_values(column, x[:, block])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -52,11 +53,11 @@ def _as_of(model: Predictor, train: Part, fold: Evaluation) -> Evaluation:
 
 def _pooled(folds: list[Evaluation]) -> Evaluation:
     order = np.argsort(np.concatenate([fold.rows for fold in folds]))
-    joined = {
+    joined: dict[str, Any] = {
         name: np.concatenate([getattr(fold, name) for fold in folds])[order]
         for name in ("rows", "truth", "answers", "decided")
         if getattr(folds[0], name) is not None
     }
     if len(folds) > 1:
-        joined["folds"] = np.repeat(np.arange(len(folds)), [len(f.rows) for f in folds])[order]
+        joined["folds"] = np.repeat(np.arange(len(folds)) + 1, [len(f.rows) for f in folds])[order]
     return replace(folds[0], **joined)

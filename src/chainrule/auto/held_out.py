@@ -19,7 +19,7 @@ class HeldOut:
     truth: Array
     predictions: Array
     probabilities: Array | None  # a column for each of ``model.classes``
-    folds: Array | None  # which fold held the sample out, from 0
+    folds: Array | None  # which fold held the sample out, from 1
     files: list[str] | None
 
     @staticmethod

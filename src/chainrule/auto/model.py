@@ -248,9 +248,15 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
     extra: Mapping[str, Any]
     if is_onnx(path):
         from ..onnx import read_metadata
+        from ..onnx.metadata import RAW
 
+        if RAW in (metadata := read_metadata(path)):
+            raise ValueError(
+                f"{os.fspath(path)} is a raw export, for other programs; give the model's "
+                "safetensors file, or a plain export"
+            )
         network = from_onnx(path, input_shape=input_shape)
-        text = read_metadata(path).get(ONNX_KEY, "{}")
+        text = metadata.get(ONNX_KEY, "{}")
         with blamed_on(path):
             extra = dict(json.loads(text))
     else:

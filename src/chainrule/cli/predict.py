@@ -57,9 +57,11 @@ def _kept(dataset: Dataset, wanted: Sequence[str]) -> Columns:
     """What tells the samples apart: their files, and the columns ``wanted`` as they are written."""
     columns = [("file", "%s", _cells(dataset.files))] if isinstance(dataset, Images) else []
     table = dataset if isinstance(dataset, Table) else getattr(dataset, "table", None)
-    if wanted and table is None:
+    if not wanted:
+        return columns
+    if table is None:
         raise ValueError(f"{dataset.name}: --keep is only for tables")
-    for name in dict.fromkeys(map(table.column, wanted)) if table else ():
+    for name in dict.fromkeys(map(table.column, wanted)):
         levels = table.levels(name, frozenset())
         columns.append((name, "%s", np.append(_cells(levels.texts), "")[levels.codes]))
     return columns

@@ -13,6 +13,7 @@ from ..equations import Shape
 
 CLASSES, LAYOUT, LOSS = "classes", "layout", "loss"
 CHANNELS_LAST = "channels-last"
+RAW = "chainrule.raw"  # marks a file with the encoding among its operators
 
 Label: TypeAlias = str | int | float | bool
 

@@ -12,7 +12,7 @@ from ...data.encoding.targets import Classes, Quantities, TargetEncoding
 from ...data.tables.units import CLOCKS
 from ...data.wording import listed
 from ...io.disk import FilePath, atomic_write
-from ...onnx.metadata import CLASSES, classes_text
+from ...onnx.metadata import CLASSES, RAW, classes_text
 from ...onnx.writing.model import BATCH, INPUT, _model
 from ...runtime.weights import Weights
 from . import dates
@@ -62,8 +62,10 @@ def export_raw(weights: Weights, inputs: Inputs, target: TargetEncoding, path: F
         producer_name="chainrule",
         doc_string=told,
     )
+    metadata = {RAW: "true"}
     if isinstance(target, Classes):
-        helper.set_model_props(model, {CLASSES: classes_text(target.values(), (target.size,))})
+        metadata[CLASSES] = classes_text(target.values(), (target.size,))
+    helper.set_model_props(model, metadata)
     atomic_write(path, model.SerializeToString())
     return told
 

@@ -102,7 +102,7 @@ def residuals(evaluation: Evaluation) -> Markup:
             f"{name}: R² {r2:z.3f}. ": (truth[:, n], answers[:, n])
             for n, (name, r2) in enumerate(zip(names[:MOST_TARGETS], evaluation.r2(), strict=False))
         }
-    panels = []
+    panels: list[Markup] = []
     for which, (true, said) in cases.items():
         fit = charts.scatter(true, said, "true", "predicted", 1)
         left = charts.scatter(said, true - said, "predicted", "true − predicted", 0)
