@@ -1,4 +1,4 @@
-"""Recurrent layers and embeddings: compile time, the cost of a large table, and exact gradients.
+"""Layers for sequences: compile time, the cost of a large table, and exact gradients.
 
 Times are CPU time on one thread. The comparison of gradients needs PyTorch, and fails past 1e-10.
 """
@@ -64,11 +64,36 @@ def gradient_error(kind, sequence):
         error = states - target[:length] if sequence else states[-1] - target
         (error.square().mean() / len(x)).backward()
     _, gradients = net.gradients(x, y)
-    return max(
-        abs(gradients[name].ravel() - twin.grad.numpy().ravel()).max()
-        / twin.grad.abs().max().item()
-        for name, twin in {"E1": table, **twins}.items()
+    return max(error_of(gradients[name], twin) for name, twin in {"E1": table, **twins}.items())
+
+
+def attention_error(causal):
+    """Against ``nn.MultiheadAttention``, which keeps the three projections in one matrix."""
+    import torch
+
+    net = cr.Network([cr.Attention(3, causal)], (10, 12), dtype="float64")
+    net.parameters.update(
+        {name: rng.normal(size=a.shape) / 3 for name, a in net.parameters.items()}
     )
+    theirs = torch.nn.MultiheadAttention(12, 3, batch_first=True).double()
+    twins = {
+        ("Wq1", "Wk1", "Wv1"): theirs.in_proj_weight,
+        ("bq1", "bk1", "bv1"): theirs.in_proj_bias,
+        ("Wo1",): theirs.out_proj.weight,
+        ("bo1",): theirs.out_proj.bias,
+    }
+    for names, twin in twins.items():
+        twin.data = torch.tensor(np.stack([net.parameters[n] for n in names])).reshape(twin.shape)
+
+    x, y = torch.tensor(rng.normal(size=(2, 20, 10, 12)))
+    hidden = torch.ones(10, 10, dtype=bool).triu(1) if causal else None
+    (theirs(x, x, x, attn_mask=hidden)[0] - y).square().mean().backward()
+    _, gradients = net.gradients(x.numpy(), y.numpy())
+    return max(error_of(np.stack([gradients[n] for n in names]), t) for names, t in twins.items())
+
+
+def error_of(gradient, twin):
+    return abs(gradient.ravel() - twin.grad.numpy().ravel()).max() / twin.grad.abs().max().item()
 
 
 if __name__ == "__main__":
@@ -83,6 +108,7 @@ if __name__ == "__main__":
         for kind in (cr.RNN, cr.LSTM, cr.GRU)
         for sequence in (False, True)
     }
+    errors |= {f"Attention(causal={causal})": attention_error(causal) for causal in (False, True)}
     rows = ([name, f"{error:.1e}"] for name, error in errors.items())
     print_table(["Against PyTorch", "largest relative error of a gradient"], rows)
     if not max(errors.values()) < TOLERANCE:
