@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 import pytest
-from support import own_layers
+from support import glass_cases, own_layers
 from support.networks import random_case
 from support.pages import as_shown, cells, chosen, click_cell, number
 
@@ -151,10 +151,13 @@ def own_case():
     return net, rng.normal(size=(2, 4, 2)), rng.normal(size=(2, 4))
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, None])
+@pytest.mark.parametrize("seed", [0, 1, 4, None, *glass_cases.NETWORKS])
 def test_after_a_step_in_the_page_every_tensor_is_as_in_python(visit, seed):
-    case = None if seed is None else random_case(seed, "float64", batch=1 + seed % 2)
-    net, x, y = (case.net, case.x, case.y) if case else own_case()
+    if isinstance(seed, int):
+        case = random_case(seed, "float64", batch=1 + seed % 2)
+        net, x, y = case.net, case.x, case.y
+    else:
+        net, x, y = glass_cases.case(seed) if seed else own_case()
     before = net.trace(x, y)
     page = visit(before.html())
     assert number(page.text_content(".losses .after")) == as_shown(before.loss_after_step())

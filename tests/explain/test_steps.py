@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from support import own_layers
+from support import glass_cases, own_layers
 from support.networks import random_case, unsettle
 
 import chainrule as cr
@@ -42,6 +42,28 @@ def assert_all_add_up(net, x, y):
 def test_terms_add_up_to_the_compiled_gradient(seed):
     case = random_case(seed, "float64", batch=1 + seed % 3)
     assert_all_add_up(case.net, case.x, case.y)
+
+
+@pytest.mark.parametrize("name", glass_cases.NETWORKS)
+def test_terms_add_up_in_graphs_recurrences_and_attention(name):
+    assert_all_add_up(*glass_cases.case(name))
+
+
+def test_a_row_of_a_table_gets_the_gradient_of_each_step_that_selected_it():
+    trace = cr.Network([cr.Embedding(4, 1)], 3).trace([2, 0, 2], [0, 0, 0])
+    step = trace.explain("E1", (2, 0))
+    assert [term.symbol for term in step.terms] == ["∂L/∂Z1[0, 0]", "∂L/∂Z1[2, 0]"]
+    assert "Σ(t: X[t] = 2) ∂L/∂Z1[t, 0]" in str(step)
+    assert not trace.explain("E1", (1, 0)).terms
+    assert trace.explain_value("Z1", (2, 0)).terms[0].symbol == "E1[2, 0]"
+    with pytest.raises(KeyError, match="an index"):
+        trace.explain("X")
+
+
+def test_a_gradient_is_followed_through_time_to_the_loss():
+    trace = cr.Network([cr.RNN(1)], (3, 1)).trace([1, 0, 0], [1])
+    steps = [(step.name, step.index[0]) for step in trace.explain("Z1", (0, 0)).to_loss()[:5]]
+    assert steps == [("∂L/∂Z1", 0), ("∂L/∂H1", 0), ("∂L/∂Z1", 1), ("∂L/∂H1", 1), ("∂L/∂Z1", 2)]
 
 
 def test_a_users_layers_are_explained_with_no_extra_code():

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..equations import Equation, Tensor, evaluate, needed_for
+from ..equations import Equation, Index, Tensor, Term, Var, depending_on, evaluate, needed_for
 from ..equations.evaluator import Floats
-from ..nn.architecture import Architecture
 from ..nn.summary import table
 from ..runtime.inference import Inference
-from ..runtime.samples import as_inputs, as_numbers, as_samples
+from ..runtime.samples import Data, all_inputs, as_numbers, as_samples
 from ..runtime.weights import Weights
 from .kinks import with_fixed_choices
 from .layers import TracedLayer
+from .lookups import given_behind, index_ranges
 from .passes import Passes
+from .random_data import as_data, random_inputs, random_targets
 
 TOLERANCE = 1e-6
 NUDGE = 1e-3  # how far to move away from the given point, relative to each array's spread
 STEP_SIZES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-4, 1e-3, 1e-2)  # tried in turn, until one agrees
 SAMPLES = 3
+ENDLESS = 1e29  # from here on a number stands for infinity, as a hidden step's score does
 
 
 @dataclass(frozen=True)
@@ -89,17 +91,17 @@ class GradientCheck:
 
 def check(
     weights: Weights,
-    x: ArrayLike | None,
-    y: ArrayLike | None,
+    x: Data,
+    y: Data,
     gradients: Mapping[str, ArrayLike] | None,
 ) -> GradientCheck:
     """What ``check_gradients`` does, for a network's weights."""
-    if (x is None and y is not None) or (gradients is not None and y is None):
+    exact, rng = weights.architecture.replace(dtype="float64"), np.random.default_rng(0)
+    lacks_y = y is None and not exact.forward.unread.issuperset(exact.forward.targets)
+    if (x is None and y is not None) or (gradients is not None and (x is None or lacks_y)):
         raise ValueError("pass both x and y")
-    given, rng = weights.architecture, np.random.default_rng(0)
-    exact = given.replace(dtype="float64")
-    x = rng.normal(size=(SAMPLES, *exact.input_shape)) if x is None else x
-    y = _random_targets(exact, len(as_inputs(exact, x)), rng) if y is None else y
+    x = random_inputs(exact, SAMPLES, rng) if x is None else x
+    y = random_targets(exact, len(all_inputs(exact, x)[0]), rng) if y is None else y
     passes = Passes(weights.copy(exact), x, y)
     if not np.isfinite(passes.loss):
         raise ValueError(
@@ -118,9 +120,14 @@ def _gradients(passes: Passes) -> dict[str, Floats]:
     if not passes.graph.parameters:
         return passes.gradients
     weights, architecture = passes.weights, passes.weights.architecture
-    samples = as_samples(architecture, *(passes.values[t.name] for t in passes.graph.given))
+    x = as_data([passes.values[tensor.name] for tensor in passes.graph.inputs])
+    samples = as_samples(architecture, x, _targets(passes))
     _, compiled = Inference(architecture, weights).gradients(samples, weights.next_seed, 1)
     return passes.gradients | compiled
+
+
+def _targets(passes: Passes) -> Data:
+    return as_data([passes.values[tensor.name] for tensor in passes.graph.targets])
 
 
 def _nudged(passes: Passes, rng: np.random.Generator) -> Passes:
@@ -129,9 +136,12 @@ def _nudged(passes: Passes, rng: np.random.Generator) -> Passes:
     def moved(array: Floats) -> Floats:
         return array + NUDGE * _spread(array) * rng.random(array.shape)
 
-    weights, (x, y) = passes.weights.copy(), (passes.values[t.name] for t in passes.graph.given)
-    weights.update({t.name: moved(weights[t.name]) for t in passes.graph.parameters})
-    near = Passes(weights, moved(x), y)
+    weights, graph, values = passes.weights.copy(), passes.graph, passes.values
+    weights.update({t.name: moved(weights[t.name]) for t in graph.parameters})
+    # Indices must stay whole, and padding must stay padding.
+    exact = {*index_ranges(graph), *given_behind(graph, graph.masks.values(), graph.equations)}
+    x = [values[t.name] if t in exact else moved(values[t.name]) for t in graph.inputs]
+    near = Passes(weights, as_data(x), _targets(passes))
     return near if np.isfinite(near.loss) else passes
 
 
@@ -145,18 +155,20 @@ def _compare(
     layers = [*(layer for layer in layers if layer.output.name in passes.gradients), last]
 
     def comparison(layer: TracedLayer, tensor: Tensor) -> Comparison:
-        g, start = claims[tensor.name], values[tensor.name]
-        affected = _depending_on(tensor, smooth)
+        g = claims[tensor.name]
+        moving, affected = _moving(tensor, smooth)
+        start = values.get(moving.name, 0)
         # Every element moves uphill, so that no two errors of the same kind can cancel.
         uphill = np.where((g > 0) | (g < 0), np.sign(g), rng.choice([-1, 1], g.shape))
-        direction = uphill * rng.uniform(0.5, 1.5, g.shape)
+        movable = np.abs(values[tensor.name]) < ENDLESS
+        direction = movable * uphill * rng.uniform(0.5, 1.5, g.shape)
         claimed = float(np.sum(g * direction))
 
         def loss(h: float) -> float:
-            moved = values | {tensor.name: start + h * direction}
+            moved = values | {moving.name: start + h * direction}
             return float(evaluate(affected, moved)[result.name])
 
-        measured = _slope(loss, max(_spread(start), 0.1), claimed)
+        measured = _slope(loss, max(_spread(np.where(movable, values[tensor.name], 0)), 0.1), claimed)
         return Comparison(layer.title, tensor.name, claimed, *measured)
 
     return GradientCheck(tuple(starmap(comparison, _going_back(layers, set(claims)))))
@@ -164,7 +176,7 @@ def _compare(
 
 def _going_back(layers: list[TracedLayer], known: set[str]) -> Iterator[tuple[TracedLayer, Tensor]]:
     """Each gradient, last to first, with the layer that completes it: its tensor's first reader."""
-    handed_on = {t for layer in layers for t in (layer.input, layer.output, *layer.parameters)}
+    handed_on = {t for layer in layers for t in (*layer.inputs, layer.output, *layer.parameters)}
     completed_by: dict[Tensor, TracedLayer] = {}
     for layer in layers:
         own = {equation.target for equation in layer.equations}
@@ -176,13 +188,23 @@ def _going_back(layers: list[TracedLayer], known: set[str]) -> Iterator[tuple[Tr
         yield from ((layer, t) for t in sorted(tensors, key=lambda t: (t.batched, t.name)))
 
 
-def _depending_on(tensor: Tensor, equations: list[Equation]) -> list[Equation]:
-    changed, affected = {tensor}, []
-    for equation in equations:
-        if changed.intersection(equation.inputs):
-            changed.add(equation.target)
-            affected.append(equation)
-    return affected
+def _moving(tensor: Tensor, equations: list[Equation]) -> tuple[Tensor, list[Equation]]:
+    """What to move, and the equations that follow it.
+
+    A recurrence reads its own results, so there an offset is added to each step as it is made.
+    """
+    changed = depending_on([tensor], equations)
+    affected = [
+        e for e in equations if e.target in changed and (e.target != tensor or e.recurrence)
+    ]
+    for number, equation in enumerate(affected):
+        if equation.target == tensor:
+            offset = Tensor("the offset", tensor.shape, batched=True)
+            every = tuple(Var(f"i{axis}", size) for axis, size in enumerate(tensor.shape))
+            term = Term(tuple(map(Index.of, every)), offset[every], every)
+            affected[number] = replace(equation, terms=(*equation.terms, term))
+            return offset, affected
+    return tensor, affected
 
 
 def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tuple[float, float]:
@@ -203,13 +225,6 @@ def _slope(loss: Callable[[float], float], scale: float, claimed: float) -> tupl
 
 def _spread(array: Floats) -> float:
     return float(np.std(array)) if np.ptp(array) else float(np.abs(array).max()) or 1.0
-
-
-def _random_targets(net: Architecture, count: int, rng: np.random.Generator) -> ArrayLike:
-    if net.loss.targets == "classes":
-        return rng.integers(net.output_shape[-1], size=(count, *net.output_shape[:-1]))
-    shape = (count, *net.output_shape)
-    return rng.integers(2, size=shape) if net.loss.targets == "binary" else rng.random(shape)
 
 
 def _checked(given: Mapping[str, ArrayLike], true: Mapping[str, Floats]) -> dict[str, Floats]:

@@ -10,7 +10,7 @@ from typing import overload
 
 import numpy as np
 
-from ..equations import Equation, Expr, Index, Read, Term, Var
+from ..equations import Equation, Expr, Index, Read, Term
 from ..equations.expressions import Apply, Const, Position, factors, reads, substitute
 from ..equations.indices import vars_of
 from ..equations.latex import LATEX
@@ -32,7 +32,7 @@ class Formula:
 
     @property
     def value(self) -> float:
-        return float(Points({}, 1).values(self.expr, self.tape.arrays)[0])
+        return float(Points(self.tape.arrays).values(self.expr)[0])
 
     @property
     def symbol(self) -> str:
@@ -64,7 +64,7 @@ class Summands(Sequence[Formula]):
     def __init__(self, tape: Tape, parts: Sequence[tuple[Expr, Points]]) -> None:
         self._tape, self._parts = tape, parts
         self._starts = [0, *accumulate(points.count for _, points in parts)]
-        each = (points.values(body, tape.arrays) for body, points in parts)
+        each = (points.values(body) for body, points in parts)
         self.values = np.concatenate([np.zeros(0), *each])
 
     def __len__(self) -> int:
@@ -99,7 +99,7 @@ class Derivation:
         self.value = float(tape.arrays[name][index])
         self.element = Read(tape.tensors[name], tuple(map(Index.of, index)))
         self.equation = equation = tape.equations.get(name)
-        alone = Points({}, 1)
+        alone = Points(tape.arrays)
         if equation is None:  # an input or a weight
             self.terms = self.candidates = Summands(tape, [(self.element, alone)])
             return
@@ -113,7 +113,7 @@ class Derivation:
 
     def _points(self, term: Term, kind: str) -> Points:
         """The points at which the term adds to this element, other than from the padding."""
-        points = Points.landing_on(term, self.index)
+        points = Points.landing_on(term, self.index, self.tape.arrays)
         for read in factors(term.body) if kind == "sum" else reads(term.body):
             if isinstance(read, Read) and not read.in_range:
                 points = points.where(points.inside(read))
@@ -125,7 +125,7 @@ class Derivation:
         while terms := chain[-1].terms:
             largest = terms[int(np.abs(terms.values).argmax())]
             onward = (r for r in reads(largest.expr) if self.tape.is_backward(r.tensor.name))
-            read = max(onward, key=is_gradient, default=None)
+            read = max((read for read in onward if read.in_range), key=is_gradient, default=None)
             if read is None:
                 break
             chain.append(Formula(read, self.tape).explain())
@@ -154,7 +154,7 @@ class Derivation:
         if self.equation is None:
             return worked
         rules = filter(None, (self.tape.chain_form(self.name), self.equation))
-        forms = [_for_element(rule, self.index, notation) for rule in rules]
+        forms = [_for_element(rule, self, notation) for rule in rules]
         terms, is_sum = self.candidates, self.equation.kind == "sum"
         if len(terms) == 1 and is_sum:
             forms += [notation.expression(terms[0].expr), numbers(terms[0].expr)]
@@ -192,31 +192,31 @@ class Chain(list[Derivation]):
         return "\n\n".join(map(repr, self))
 
 
-def _at_point(expr: Expr, point: dict[Var, int]) -> Expr:
+def _at_point(expr: Expr, point: Points) -> Expr:
     """Unlike ``substitute``, this simplifies nothing, so the factors stay as they are shown."""
     match expr:
         case Read(tensor, at):
-            return Read(tensor, tuple(Index.of(index.value(point)) for index in at))
+            return Read(tensor, tuple(Index.of(point.index(index)[0]) for index in at))
         case Position(index):
-            return Const(float(index.value(point)))
+            return Const(float(point.index(index)[0]))
         case Apply(function, args):
             return Apply(function, tuple(_at_point(arg, point) for arg in args))
     return expr
 
 
-def _for_element(equation: Equation, place: Place, notation: Notation) -> str:
+def _for_element(equation: Equation, element: Derivation, notation: Notation) -> str:
     """The right-hand side, with the indices that this element decides filled in."""
-    parts = []
+    parts, place = [], element.index
     for term in equation.terms:
-        points = Points.landing_on(term, place)
+        points = Points.landing_on(term, place, element.tape.arrays)
         if not points.count:
             continue
         fixed = {v: Index.of(int(c[0])) for v, c in points.columns.items() if (c == c[0]).all()}
         over = [notation.letter(var.name) for var in term.vars if var not in fixed]
         at = [index.substitute(fixed) for index in term.at]
-        if vars_of(at):  # overlapping windows
+        if vars_of(at):  # overlapping windows, or a row that several steps selected
             ties = zip(at, place, strict=True)
-            over[-1] += ": " + ", ".join(f"{notation.index(i)} = {n}" for i, n in ties if i.terms)
+            over[-1] += ": " + ", ".join(f"{notation.index(i)} = {n}" for i, n in ties if i.vars)
         if equation.kind == "argmax" and not over:
             return "0"
         parts.append(notation.reduced(equation.kind, over, substitute(term.body, fixed)))

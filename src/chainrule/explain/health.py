@@ -61,7 +61,7 @@ def _steepest_slopes(layer: TracedLayer, values: Mapping[str, Floats]) -> Floats
         return np.ones(units)
     (term,) = equation.terms
     inputs = [read for read in reads(term.body) if read.tensor not in layer.parameters]
-    if [read.tensor for read in inputs] != [layer.input]:
+    if [read.tensor for read in inputs] != list(layer.inputs[:1]) or equation.recurrence:
         return np.ones(units)
     slope = derivative(term.body, inputs[0])
     if inputs[0] not in reads(slope):  # a straight line cannot saturate

@@ -1,7 +1,8 @@
 """The forward equations with every choice held fixed, so that they have no kinks.
 
 A small step can carry a ReLU across zero, or change a pooling window's winner, and a difference
-across such a kink is no derivative. Here each choice is read from the values before the step.
+across such a kink is no derivative. Here each choice is read from the values before the step,
+and so is each index that comes from the data.
 """
 
 from __future__ import annotations
@@ -13,8 +14,9 @@ from ..equations import Equation, Expr, Read, equal, evaluate, where
 from ..equations.evaluator import Floats
 from ..equations.expressions import Apply, rewrite
 from ..equations.functions import COMPARISONS
+from .lookups import with_lookups
 
-_BEFORE = "before the step: "
+BEFORE = "before the step: "
 
 
 def with_fixed_choices(
@@ -32,8 +34,13 @@ def with_fixed_choices(
             winners.append(Equation(winner, equation.terms, "argmax"))
             won = equal(Read(winner, term.at), term.window_position)
             terms = [replace(term, body=where(won, term.body, 0))]
-        smooth.append(Equation(equation.target, tuple(terms)))
-    return smooth, evaluate(winners, values) | {_BEFORE + name: v for name, v in values.items()}
+        smooth.append(Equation(equation.target, tuple(terms), recurrence=equation.recurrence))
+    before = {BEFORE + name: array for name, array in values.items()}
+    return list(map(with_fixed_indices, smooth)), evaluate(winners, values) | before
+
+
+def with_fixed_indices(equation: Equation) -> Equation:
+    return replace(equation, terms=tuple(with_lookups(t, _read_before) for t in equation.terms))
 
 
 def _fixed(node: Expr) -> Expr | None:
@@ -57,10 +64,8 @@ def _fixed(node: Expr) -> Expr | None:
 
 def _before(expr: Expr) -> Expr:
     """The formula, reading the values from before the step."""
+    return rewrite(expr, lambda node: _read_before(node) if isinstance(node, Read) else None)
 
-    def rule(node: Expr) -> Expr | None:
-        if not isinstance(node, Read):
-            return None
-        return Read(replace(node.tensor, name=_BEFORE + node.tensor.name), node.at)
 
-    return rewrite(expr, rule)
+def _read_before(read: Read) -> Read:
+    return Read(replace(read.tensor, name=BEFORE + read.tensor.name), read.at)

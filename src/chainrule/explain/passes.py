@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..caching import cached_property
-from ..equations import Equation, Shape, Tensor, backward, evaluate, gradient_of, needed_for
+from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
 from ..equations.evaluator import Floats
+from ..nn.architecture import Architecture
 from ..nn.checks import flag, positive
 from ..nn.optimizers import SGD, Update
 from ..runtime.reference import evaluate_batch
-from ..runtime.samples import as_numbers, as_samples
+from ..runtime.samples import Data, as_numbers, as_samples, named
 from ..runtime.weights import Weights
 from .annotation import Annotation
 from .layers import traced_layers
+from .lookups import index_ranges
+from .random_data import as_data
 from .tape import Tape
 
 RATES = tuple(float(f"{digit}e-{power}") for power in range(1, 10) for digit in (3, 1))[1:]
@@ -48,8 +50,8 @@ class Passes:
     def __init__(
         self,
         weights: Weights,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: Data,
+        y: Data,
         *,
         training: bool = True,
         lr: float | None = None,
@@ -62,18 +64,24 @@ class Passes:
             positive("lr", lr)
         self.weights, self.training, self.title, self._lr = weights.copy(), training, title, lr
         architecture = weights.architecture
-        outputs = (architecture.output_shape or (1,))[-1]
-        self.classes = _names("classes", classes, {outputs, max(outputs, 2)})
-        self.features = _names("features", features, {architecture.input_shape[-1]})
-        samples = as_samples(architecture, *_as_batch(architecture.input_shape, x, y))
+        widths = [(shape or (1,))[-1] for shape in architecture.output_shapes]
+        self.classes, self.named_output = _names(
+            "classes", classes, [{n, max(n, 2)} for n in widths]
+        )
+        self.features, self.named_input = _names(
+            "features", features, [{shape[-1]} for shape in architecture.input_shapes]
+        )
+        samples = as_samples(architecture, *_as_batch(architecture, x, y))
         self.samples, self.objective = len(samples), samples.objective
         self.graph = graph = architecture.graph(samples.objective, training)
-        self.layers = traced_layers(graph, architecture.loss)
+        self.layers = traced_layers(graph, architecture.losses)
 
         loss = graph.metrics["loss"]
-        self.forward = needed_for([loss, graph.output], graph.equations)
-        self.backward = backward(self.forward, loss, [graph.input, *graph.parameters], "L")
-        data = [np.array(samples.x, np.float64), np.array(samples.y, np.float64)]
+        self.forward = needed_for([loss, *graph.outputs], graph.equations)
+        derived = backward(self.forward, loss, [*graph.inputs, *graph.parameters], "L")
+        indices = set(map(gradient_of, index_ranges(graph)))  # an index has no slope
+        self.backward = [e for e in derived if e.terms or e.target not in indices]
+        data = [np.array(array, np.float64) for array in (*samples.inputs, *samples.targets)]
         equations = self.forward + self.backward
         found = evaluate_batch(graph, equations, self.weights, data, weights.next_seed)
         kept = [*graph.given, *graph.stored, *(equation.target for equation in self.forward)]
@@ -123,20 +131,31 @@ class Passes:
         return Tape(self.forward + self.backward + self.updates, found, self.samples)
 
 
-def _as_batch(shape: Shape, x: ArrayLike, y: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+def _as_batch(architecture: Architecture, x: Data, y: Data) -> tuple[Data, Data]:
     """One sample, given without the samples' axis, becomes a batch of one."""
-    inputs, targets = as_numbers("x", x), as_numbers("y", y)
-    if inputs.shape != shape and (len(shape) == 1 or (*inputs.shape, 1) != shape):
-        return inputs, targets
-    return inputs[None], targets if targets.shape[:1] == (1,) else targets[None]
+    shapes = architecture.input_shapes
+    inputs = [as_numbers(*pair) for pair in named("x", x, len(shapes)).items()]
+    for array, shape in zip(inputs, shapes, strict=True):
+        if array.shape != shape and (len(shape) == 1 or (*array.shape, 1) != shape):
+            return x, y
+    targets: list[Any] = []
+    for name, given in named("y", y, len(architecture.losses)).items():
+        target = None if given is None else as_numbers(name, given)
+        targets.append(target if target is None or target.shape[:1] == (1,) else target[None])
+    return as_data([array[None] for array in inputs]), as_data(targets)
 
 
-def _names(what: str, names: Sequence[object] | None, counts: set[int]) -> list[str] | None:
+def _names(
+    what: str, names: Sequence[object] | None, counts: list[set[int]]
+) -> tuple[list[str] | None, int]:
+    """The names, and the first input or output that has so many."""
     if names is None:
-        return None
-    if isinstance(names, str) or len(names) not in counts:
-        raise ValueError(f"{what} must be a list of {max(counts)} names, not {names!r:.80}")
-    return list(map(str, names))
+        return None, 0
+    fitting = [number for number, allowed in enumerate(counts) if len(names) in allowed]
+    if isinstance(names, str) or not fitting:
+        wanted = " or ".join(dict.fromkeys(str(max(allowed)) for allowed in counts))
+        raise ValueError(f"{what} must be a list of {wanted} names, not {names!r:.80}")
+    return list(map(str, names)), fitting[0]
 
 
 def _descent(parameter: Tensor) -> Equation:

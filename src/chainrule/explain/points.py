@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..equations import Expr, Index, Read, Term, Var
 from ..equations.evaluator import Floats, value_of
-from ..equations.expressions import Position
+from ..equations.expressions import Position, index_reads
 from ..equations.indices import flat_index
 
 Place: TypeAlias = tuple[int, ...]
@@ -20,13 +20,15 @@ Whole: TypeAlias = NDArray[np.int64]
 class Points:
     """Values of a term's variables: an array for each variable, with an entry for each point."""
 
-    def __init__(self, columns: dict[Var, Whole], count: int) -> None:
-        self.columns, self.count = columns, count
+    def __init__(
+        self, arrays: Mapping[str, Floats], columns: dict[Var, Whole] | None = None, count: int = 1
+    ) -> None:
+        self.arrays, self.columns, self.count = arrays, columns or {}, count
 
     @staticmethod
-    def landing_on(term: Term, place: Place) -> Points:
+    def landing_on(term: Term, place: Place, arrays: Mapping[str, Floats]) -> Points:
         """Where the term adds to this element of its target."""
-        points = Points({}, 1)
+        points = Points(arrays)
         for index, wanted in zip(term.at, place, strict=True):
             points = points._crossed(index.vars)
             points = points.where(points.index(index) == wanted)
@@ -39,16 +41,19 @@ class Points:
                 columns = {old: np.repeat(column, var.size) for old, column in columns.items()}
                 columns[var] = np.tile(np.arange(var.size), count)
                 count *= var.size
-        return Points(columns, count)
+        return Points(self.arrays, columns, count)
 
     def where(self, kept: NDArray[np.bool_]) -> Points:
-        return Points({var: c[kept] for var, c in self.columns.items()}, int(kept.sum()))
+        columns = {var: column[kept] for var, column in self.columns.items()}
+        return Points(self.arrays, columns, int(kept.sum()))
 
-    def point(self, number: int) -> dict[Var, int]:
-        return {var: int(column[number]) for var, column in self.columns.items()}
+    def point(self, number: int) -> Points:
+        return Points(self.arrays, {var: c[number : number + 1] for var, c in self.columns.items()})
 
     def index(self, index: Index) -> Whole:
-        steps = (step * self.columns[var] for var, step in index.terms)
+        steps = [step * self.columns[var] for var, step in index.terms]
+        for read, (_, step) in zip(index_reads([index]), index.lookups, strict=True):
+            steps.append(step * self.values(read).astype(np.int64))
         return np.asarray(sum(steps, np.full(self.count, index.offset)))
 
     def inside(self, read: Read) -> NDArray[np.bool_]:
@@ -57,12 +62,13 @@ class Points:
             found &= (index >= 0) & (index < size)
         return found
 
-    def values(self, expr: Expr, arrays: Mapping[str, Floats]) -> Floats:
+    def values(self, expr: Expr) -> Floats:
         def leaf(node: Read | Position) -> Floats:
             if isinstance(node, Position):
                 return self.index(node.index).astype(np.float64)
             flat = self.index(flat_index(node.at, node.tensor.shape))
-            return np.where(self.inside(node), arrays[node.tensor.name].take(flat, mode="clip"), 0)
+            numbers = self.arrays[node.tensor.name].take(flat, mode="clip")
+            return np.where(self.inside(node), numbers, 0)
 
         with np.errstate(all="ignore"):
             return np.full(self.count, value_of(expr, leaf))

@@ -9,14 +9,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..equations import Equation, Expr, Index, Read, Tensor, Term, Var
+from ..equations import Equation, Index, Read, Tensor, Term, Var, depending_on
 from ..equations.batch import FRACTION
+from ..equations.equation import LOSS
 from ..equations.evaluator import Floats
 from ..equations.expressions import Apply, factors, reads, rewrite
 from ..equations.indices import vars_of
 from ..equations.matrix_form import matrix_form
 from ..equations.printing import SAMPLE
 from ..equations.tidying import is_gradient, tidied
+from .lookups import with_lookups
 from .points import Place
 
 Subscript: TypeAlias = int | Sequence[int] | None
@@ -41,11 +43,9 @@ class Tape:
             self.tensors[name] = plain = _unbatched(tensor, samples)
             numbers = np.array(tensor.table) if tensor.table else values[name]
             self.arrays[name] = numbers.reshape(-1)[: plain.size].reshape(plain.shape)
-        self._from_gradients: set[str] = set()
-        for name, equation in self.equations.items():
-            inputs = (tensor.name for tensor in equation.inputs)
-            if equation.target.gradient or self._from_gradients.intersection(inputs):
-                self._from_gradients.add(name)
+        gradients = (tensor for tensor in self.tensors.values() if tensor.gradient)
+        onward = depending_on(gradients, list(self.equations.values()))
+        self._from_gradients = {tensor.name for tensor in onward}
 
     def place(self, name: str, index: Subscript) -> Place:
         """A user's index, checked. With none, the element that is furthest from zero."""
@@ -103,7 +103,10 @@ class Tape:
 def _unbatched(tensor: Tensor, samples: int) -> Tensor:
     """With several samples, they become the first axis. One sample needs no index."""
     has_axis = tensor.batched and samples > 1 and tensor != FRACTION
-    return replace(tensor, shape=(samples,) * has_axis + tensor.shape, batched=False)
+    # A derivative that a layer or the loss uses is a value of the forward pass.
+    role = tensor.gradient if tensor.gradient and tensor.gradient.loss == LOSS else None
+    shape = (samples,) * has_axis + tensor.shape
+    return replace(tensor, shape=shape, batched=False, gradient=role)
 
 
 def _with_sample_index(equation: Equation, samples: int) -> Equation:
@@ -112,18 +115,17 @@ def _with_sample_index(equation: Equation, samples: int) -> Equation:
         letter += "′"
     n = Var(letter, samples)
 
-    def indexed(node: Expr) -> Read | None:
-        if not isinstance(node, Read):
-            return None
-        tensor = _unbatched(node.tensor, samples)
-        return Read(tensor, (Index.of(n),) * (len(tensor.shape) - len(node.at)) + node.at)
+    def indexed(read: Read) -> Read:
+        tensor = _unbatched(read.tensor, samples)
+        return Read(tensor, (Index.of(n),) * (len(tensor.shape) - len(read.at)) + read.at)
 
     target, terms = _unbatched(equation.target, samples), []
     for term in equation.terms:
         at = (Index.of(n),) * (len(target.shape) - len(term.at)) + term.at
+        body = rewrite(term.body, lambda node: indexed(node) if isinstance(node, Read) else None)
         over_samples = samples > 1 and (term.batched or equation.target.batched)
-        terms.append(Term(at, rewrite(term.body, indexed), (n,) * over_samples + term.vars))
-    return Equation(target, tuple(terms), equation.kind)
+        terms.append(with_lookups(Term(at, body, (n,) * over_samples + term.vars), indexed))
+    return Equation(target, tuple(terms), equation.kind, recurrence=equation.recurrence)
 
 
 def _one_path_each(term: Term, arriving: Read) -> bool:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..equations import Tensor, gradient_of
 from ..io import atomic_write
 from ..io.disk import FilePath
+from ..nn.checks import whole
 from ..nn.summary import table
+from ..runtime.samples import Data
 from ..runtime.weights import Weights
 from .attribution import Attribution, attribute
 from .derivation import Derivation
@@ -32,7 +33,7 @@ class Trace(Passes):
     from the values before the last activation.
 
     Args:
-        x, y: a batch, or one sample.
+        x, y: a batch, or one sample. Several inputs or outputs are given as a list.
         training: if False, dropout is off and batch norm uses its running statistics.
         lr: the rate α of the step of gradient descent. By default, the largest of 0.1, 0.03,
             0.01 and so on that lowers the loss by no more than a fifth.
@@ -40,7 +41,7 @@ class Trace(Passes):
         title: the page's heading.
     """
 
-    def __init__(self, net: HasWeights, x: ArrayLike, y: ArrayLike, **options: Any) -> None:
+    def __init__(self, net: HasWeights, x: Data, y: Data, **options: Any) -> None:
         if not isinstance(getattr(net, "weights", None), Weights):
             raise TypeError(f"a trace needs a Network, not {type(net).__name__}")
         super().__init__(net.weights, x, y, **options)
@@ -54,8 +55,8 @@ class Trace(Passes):
             name = tensor.gradient.by.name
         if name in self.values and name not in self.gradients:
             raise KeyError(
-                f"{name} has no gradient: it is fixed, or the loss is not computed from {name} "
-                "(cross-entropy starts from the values before the last activation)"
+                f"{name} has no gradient: it is fixed or an index, or the loss is not computed "
+                f"from {name} (cross-entropy starts from the values before the last activation)"
             )
         tensor = Tensor(name, self.gradients[name].shape)  # an unknown name fails here
         return Derivation(self.tape, gradient_of(tensor).name, index)
@@ -75,9 +76,11 @@ class Trace(Passes):
         target, place = self.updates[names.index(name)].target, self.explain(name, index).index
         return Derivation(self.tape_with_updates, target.name, place)
 
-    def attribution(self) -> Attribution:
-        """Which inputs made the prediction what it is."""
-        return attribute(self)
+    def attribution(self, output: int = 0) -> Attribution:
+        """Which inputs made the prediction what it is. ``output`` chooses among several."""
+        if whole("output", output, 0) >= (count := len(self.graph.outputs)):
+            raise ValueError(f"output must be from 0 to {count - 1}, not {output}")
+        return attribute(self, output)
 
     def health(self) -> Health:
         """The size of the gradient at each layer, and the units that let none through."""

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from ..explain.check import GradientCheck, check
+from ..runtime.samples import Data
 from .network import Network
 
 
 def check_gradients(
     net: Network,
-    x: ArrayLike | None = None,
-    y: ArrayLike | None = None,
+    x: Data = None,
+    y: Data = None,
     *,
     gradients: Mapping[str, ArrayLike] | None = None,
 ) -> GradientCheck:

@@ -19,8 +19,8 @@ from .payload import Data, numbers_in, payload
 
 # Joined into one module, in this order.
 SCRIPTS = (
-    "functions", "evaluator", "trace", "dom", "plane", "neurons", "network", "sources", "worked",
-    "walk", "explorer", "descent", "verdict", "insights", "lesson", "main",
+    "functions", "evaluator", "trace", "dom", "plane", "neurons", "network", "wires", "sources",
+    "worked", "walk", "explorer", "descent", "verdict", "insights", "lesson", "main",
 )  # fmt: skip
 MAX_NUMBERS = 20_000_000
 MAX_INLINE_NUMBERS = 2_000_000  # a notebook stores its outputs

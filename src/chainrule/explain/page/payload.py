@@ -13,19 +13,19 @@ import numpy as np
 from ...equations import Read, Tensor, Term, is_plain
 from ...equations.encoding import equation_data, formula_data
 from ...equations.evaluator import Floats
-from ...equations.expressions import Position, factors, reads
+from ...equations.expressions import Position, factors
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
 from ...equations.indices import vars_of
-from ...equations.matrix_form import matrix_form, sliding_pair
+from ...equations.matrix_form import sliding_pair
 from ...equations.printing import SUM
 from ...equations.tidying import is_gradient
-from ...nn.heads import predicts
 from ..annotation import Annotation
 from ..attribution import attribute
 from ..health import health
-from ..layers import TracedLayer
 from ..passes import Passes
 from ..tape import Tape
+from .axes import Axes
+from .columns import Column, columns
 from .notation import Html
 
 Data: TypeAlias = dict[str, Any]
@@ -38,29 +38,29 @@ def numbers_in(trace: Passes) -> int:
 
 
 def payload(trace: Passes, html: Html, insights: bool, inside: bool = True) -> Data:
-    """If not ``inside``, the only tensors are the input, the output, the target and the loss."""
-    count, graph, signals = numbers_in(trace), trace.graph, _has_signals(trace)
+    """If not ``inside``, the only tensors are the inputs, outputs and targets, and the loss."""
+    count, graph, axes = numbers_in(trace), trace.graph, Axes(trace)
     tape = trace.tape_with_updates if inside else trace.tape
     updated = {update.target.name: update.inputs[0].name for update in trace.updates if inside}
-    ends = {
-        "input": graph.input.name,
-        "output": graph.output.name,
-        "target": _target(trace),
-        "loss": graph.metrics["loss"].name,
-    }
+    inputs, loss = [tensor.name for tensor in graph.inputs], graph.metrics["loss"].name
+    heads = [_head(trace, output, insights) for output in range(len(graph.outputs))]
+    ends = {*inputs, loss, *(head[end] for head in heads for end in ("output", "target"))}
+    states = [t.name for layer in trace.layers for t in layer.states if t.name in trace.gradients]
 
     def tensor(name: str) -> Data:
         gradient = tape.tensors[name].gradient
         shape, per_sample = tape.tensors[name].shape, tape.has_sample_axis(name)
         defined = inside and name in tape.equations
-        plane = _plane(shape[per_sample:], name in tape.batched, signals)
+        base = gradient.by.name if gradient else updated.get(name, name)
+        plane = axes.plane(base, shape[per_sample:], name in tape.batched)
         return {
             "name": name,
             "role": "gradient" if gradient else "update" if name in updated else "value",
-            "base": gradient.by.name if gradient else updated.get(name, name),
+            "base": base,
             "shape": shape,
             "perSample": per_sample,
             "plane": [None if axis is None else axis + per_sample for axis in plane],
+            "rows": axes.rows(base, shape[per_sample:]),
             "label": html.label(name),
             "symbol": html.symbol(name, " " * any(map(html.shows, shape))),
             "indexed": [axis for axis, size in enumerate(shape) if html.shows(size)],
@@ -71,36 +71,52 @@ def payload(trace: Passes, html: Html, insights: bool, inside: bool = True) -> D
     return {
         "samples": trace.samples,
         "training": graph != trace.weights.architecture.graph(trace.objective, training=False),
-        "classes": trace.classes,
         "features": trace.features,
-        "answers": _answers(trace),
         "annotation": trace.annotation and _annotation(trace.annotation),
-        **ends,
+        "inputs": inputs,
+        "input": inputs[trace.named_input],
+        "heads": heads,
+        "loss": loss,
+        "states": states if inside else [],
         "rate": "α",
         "lossAfterStep": _number(trace.loss_after_step()) if inside else None,
         "forward": [equation.target.name for equation in trace.forward if inside],
         "backward": [equation.target.name for equation in trace.backward if inside],
         "updates": list(updated),
-        "tensors": [tensor(name) for name in tape.tensors if inside or name in ends.values()],
-        "layers": [_layer(layer, tape) for layer in trace.layers if inside],
+        "tensors": [tensor(name) for name in tape.tensors if inside or name in ends],
+        "layers": list(map(_column, columns(trace))) if inside else [],
         "noise": {"bits": NOISE_BITS, "spread": NOISE_SPREAD, "rounds": NOISE_ROUNDS},
-    } | (_insights(trace) if insights else {})
+        "health": _health(trace) if insights else None,
+    }
 
 
-def _target(trace: Passes) -> str:
+def _head(trace: Passes, output: int, insights: bool) -> Data:
+    """An output, and what the page says of it."""
+    return {
+        "output": trace.graph.outputs[output].name,
+        "target": _target(trace, output),
+        "classes": trace.classes if output == trace.named_output else None,
+        "answers": _answers(trace, output),
+        "why": _why(trace, output) if insights else None,
+        "scoreIsOutput": trace.weights.architecture.predicts[output] == "values",
+    }
+
+
+def _target(trace: Passes, output: int) -> str:
     """What the output is compared with. Class indices are first written out as 0s and 1s."""
-    given = trace.graph.given[1]
+    given = trace.graph.targets[output]
     readers = (equation.target for equation in trace.forward if given in equation.inputs)
-    return (next(readers, given) if trace.objective.forms[0].labels else given).name
+    return (next(readers, given) if trace.objective.forms[output].labels else given).name
 
 
-def _answers(trace: Passes) -> str:
+def _answers(trace: Passes, output: int) -> str:
     """What the output's last axis holds: one class, any number of labels, or quantities."""
     architecture = trace.weights.architecture
-    head, shape = predicts(architecture.layers), architecture.output_shape
+    head, shape = architecture.predicts[output], architecture.output_shapes[output]
+    named = trace.classes and output == trace.named_output
     if trace.annotation and len(shape) == 1:
         return "quantities" if trace.annotation.chosen is None else "class"
-    if head == "binary" and (trace.classes or architecture.loss.targets == "binary"):
+    if head == "binary" and (named or architecture.losses[output].targets == "binary"):
         return "labels" if shape[-1] > 1 else "class"
     return "class" if head == "classes" else "quantities"
 
@@ -114,15 +130,22 @@ def _annotation(annotation: Annotation) -> Data:
     return data
 
 
-def _insights(trace: Passes) -> Data:
-    found = {name: a for name, a in asdict(attribute(trace)).items() if a is not None}
-    layers = [
+def _why(trace: Passes, output: int) -> Data:
+    def packed(arrays: dict[str, Any]) -> Data:
+        found = ((name, a) for name, a in arrays.items() if a is not None)
+        return {name: {"shape": a.shape, "numbers": _packed(a, a.size)} for name, a in found}
+
+    parts = asdict(attribute(trace, output))
+    shares = parts.pop("contributions")
+    by_name = shares if isinstance(shares, dict) else {trace.graph.inputs[0].name: shares}
+    return {"parts": packed(parts), "contributions": packed(by_name)}
+
+
+def _health(trace: Passes) -> list[Data]:
+    return [
         asdict(layer) | {"sizes": [[name, _number(size)] for name, size in layer.sizes.items()]}
         for layer in health(trace)
     ]
-    why = {name: {"shape": a.shape, "numbers": _packed(a, a.size)} for name, a in found.items()}
-    score_is_output = predicts(trace.weights.architecture.layers) == "values"
-    return {"why": why, "scoreIsOutput": score_is_output, "health": layers}
 
 
 def _number(value: float) -> str:
@@ -139,50 +162,25 @@ def _packed(array: Floats, numbers_on_page: int) -> Data:
     return {"bytes": kept.itemsize, "base64": b64encode(kept.tobytes()).decode()}
 
 
-def _plane(shape: tuple[int, ...], batched: bool, signals: bool) -> list[int | None]:
-    """The axes that are drawn down and across. The others choose among such planes."""
-    rank = len(shape)
-    if rank == (2 if batched else 3) and (signals or not batched):
-        return [None, rank - 2]  # a signal, or its filter, is one row for each channel
-    return list(range(rank)) if rank < 3 else [rank - 3, rank - 2]
-
-
-def _has_signals(trace: Passes) -> bool:
-    """Whether tensors with two axes are signals, (length, channels), and not small images."""
-    graph = trace.graph
-    shapes = [graph.input.shape, *(layer.output.shape for layer in trace.layers)]
-    slides = any(len(parameter.shape) == 3 for parameter in graph.parameters)
-    long = any(len(shape) == 2 and shape[0] > 2 * shape[1] for shape in shapes)
-    return (slides or long) and all(len(shape) < 3 for shape in shapes)
-
-
-def _layer(layer: TracedLayer, tape: Tape) -> Data:
-    """A matrix that multiplies the input is drawn as edges; a vector added to that, as a bias."""
-    weights = bias = None
-    last = layer.equations[-1]
-    if len(layer.input.shape) == len(layer.output.shape) == 1 and matrix_form(last):
-        for term in last.terms:
-            own = [read for read in reads(term.body) if read.tensor in layer.parameters]
-            if len(own) == 1 and own[0] == term.body:
-                bias = own[0].tensor.name
-            elif len(own) == 1 and own[0].at[:1] == term.at and layer.input in last.inputs:
-                weights = own[0].tensor.name if term.summed else weights
-    shown = (t.name for t in layer.parameters if t.name in tape.tensors)
+def _column(column: Column) -> Data:
+    weights, bias = column.edges()
     return {
-        "name": layer.name,
-        "input": layer.input.name,
-        "output": layer.output.name,
-        "parameters": list(shown),
-        "weights": weights,
-        "bias": bias if weights else None,
-        "pointwise": last.is_pointwise,
+        "name": column.layer.name,
+        "number": column.layer.number,
+        "inputs": [tensor.name for tensor in column.inputs],
+        "output": column.equation.target.name,
+        "parameters": [tensor.name for tensor in column.parameters],
+        "weights": weights and weights.name,
+        "bias": bias and bias.name,
+        "pointwise": column.equation.is_pointwise,
     }
 
 
 def _equation(tape: Tape, name: str, html: Html) -> Data:
     """As a model file has it, with what the page needs to show it."""
     equation, chain = tape.equations[name], tape.chain_form(name)
-    data = equation_data(equation)
+    loop = equation.recurrence
+    data = equation_data(equation) | {"recurrence": loop and loop._asdict()}
     for number, term in enumerate(equation.terms):
         under, over, sign = sliding_pair(term) or (None, None, 1)
         data["terms"][number] |= {

@@ -3,20 +3,23 @@
 
 /**
  * A term, from the encoding in equations/encoding.py. An index becomes [offset, a coefficient for
- * each variable], and a formula a number, a leaf {tensor, at} or a call {apply, args}.
+ * each variable], with a leaf as its `lookup` if it comes from the data. A formula becomes a number,
+ * a leaf {tensor, at} or a call {apply, args}.
  */
 class Term {
   #leaves = new Map();
 
   constructor({ over, at, value, window, ...display }, tensors, functions) {
     Object.assign(this, display, { tensors, functions, variables: Object.keys(over), sizes: Object.values(over) });
+    this.formula = this.#formula(value, true);
     this.at = at.map((index) => this.#index(index));
     this.position = this.#index(window[1]);
-    this.formula = this.#formula(value, true);
     this.reads = [...this.#leaves.values()].filter((leaf) => leaf.tensor);
   }
 
-  #index([offset, steps]) {
+  #index(data) {
+    if (data[0] === "read") return Object.assign(this.#index([0, {}]), { lookup: this.#formula(data, false) });
+    const [offset, steps] = data;
     return [offset, ...this.variables.map((name) => (Object.hasOwn(steps, name) ? steps[name] : 0))];
   }
 
@@ -40,11 +43,12 @@ class Term {
 }
 
 function indexAt(index, point) {
-  let value = index[0];
+  let value = index.lookup ? formulaValue(index.lookup, point) : index[0];
   for (let v = 0; v < point.length; v++) value += index[v + 1] * point[v];
   return value;
 }
 
+const looksUp = (index, v) => index.lookup?.at.some((inner) => inner[v + 1]);
 const placeAt = (indices, point) => indices.map((index) => indexAt(index, point));
 
 /** The points of a term at which `indices` name the element `at`. */
@@ -56,7 +60,7 @@ function pointsWhere(term, indices, at) {
     points = points.flatMap((point) => range(term.sizes[v]).map((n) => point.with(v, n)));
   };
   indices.forEach((index, axis) => {
-    [...open].filter((v) => index[v + 1]).forEach(vary);
+    [...open].filter((v) => index[v + 1] || looksUp(index, v)).forEach(vary);
     points = points.filter((point) => indexAt(index, point) === at[axis]);
   });
   [...open].forEach(vary);
@@ -111,7 +115,7 @@ class Run {
   }
 }
 
-/** A function that gives a formula's values along the term's longest variable. */
+/** A function that gives a formula's values along one variable of its term. */
 function rowFunction(formula, along, length, runs) {
   const row = new Float64Array(length);
   if (typeof formula === "number") return row.fill(formula), () => row;
@@ -139,31 +143,42 @@ function rowFunction(formula, along, length, runs) {
   };
 }
 
-function plan(term, target) {
-  const length = Math.max(1, ...term.sizes);
-  const along = Math.max(0, term.sizes.lastIndexOf(length));
+/** Rows run along the longest variable, other than the step and any that a lookup depends on. */
+function plan(term, target, step) {
+  const indices = [...term.at, ...term.reads.flatMap((leaf) => leaf.at)];
+  const sizes = term.sizes.map((size, v) => (v === step || indices.some((index) => looksUp(index, v)) ? 0 : size));
+  const length = Math.max(1, ...sizes);
+  const along = sizes.includes(length) ? sizes.lastIndexOf(length) : sizes.length;
   const runs = [];
   const values = rowFunction(term.formula, along, length, runs);
   return { along, runs, values, landing: new Run(target, term.at, along, length) };
 }
 
-function nextRow(point, sizes, along) {
+function nextRow(point, sizes, along, step) {
   for (let v = sizes.length - 1; v >= 0; v--) {
-    if (v === along) continue;
+    if (v === along || v === step) continue;
     if (++point[v] < sizes[v]) return true;
     point[v] = 0;
   }
   return false;
 }
 
-/** A whole tensor from its equation. */
-function evaluate(tensor) {
-  const { kind, terms } = tensor.equation;
-  const result = new Float64Array(tensor.size).fill(kind === "sum" ? 0 : -Infinity);
-  const winners = kind === "sum" ? null : new Float64Array(tensor.size);
-  for (const term of terms) {
-    const { along, runs, values, landing } = (term.plan ??= plan(term, tensor));
-    const point = term.sizes.map(() => 0);
+/** A tensor's numbers, as its terms are added. */
+class Result {
+  constructor(tensor) {
+    const { kind } = tensor.equation;
+    this.tensor = tensor;
+    this.values = new Float64Array(tensor.size).fill(kind === "sum" ? 0 : -Infinity);
+    this.winners = kind === "sum" ? null : new Float64Array(tensor.size);
+    this.numbers = kind === "argmax" ? this.winners : this.values;
+  }
+
+  /** The whole term or, with `time`, that step of it. */
+  add(term, time = null) {
+    const { tensor, values: result, winners } = this;
+    const step = time === null ? -1 : term.at[+tensor.perSample].indexOf(1, 1) - 1;
+    const { along, runs, values, landing } = (term.plan ??= plan(term, tensor, step));
+    const point = term.sizes.map((_, v) => (v === step ? time : 0));
     do {
       const row = values(point);
       landing.moveTo(point);
@@ -177,7 +192,23 @@ function evaluate(tensor) {
           [result[place], winners[place]] = [row[k], position];
         }
       }
-    } while (nextRow(point, term.sizes, along));
+    } while (nextRow(point, term.sizes, along, step));
   }
-  return kind === "argmax" ? winners : result;
+}
+
+/** Works these tensors out in order. In a recurrence, the terms that read its own tensors go a step at a time. */
+function evaluate(tensors) {
+  for (const { block } of tensors.filter((tensor) => tensor === tensor.block[0])) {
+    const stepwise = [];
+    for (const tensor of block) {
+      const result = new Result(tensor);
+      for (const term of tensor.equation.terms) {
+        if (term.reads.some((leaf) => block.includes(leaf.tensor))) stepwise.push([result, term]);
+        else result.add(term);
+      }
+      tensor.numbers = result.numbers;
+    }
+    const { steps = 0, reverse } = block[0].equation.recurrence ?? {};
+    for (let n = 0; n < steps; n++) for (const [result, term] of stepwise) result.add(term, reverse ? steps - 1 - n : n);
+  }
 }

@@ -25,7 +25,7 @@ class Explorer {
     let sample = null;
     trace.watch(() => {
       const { tensor, at } = this.chosen;
-      if (sample !== (sample = trace.sample)) follow(this.columns, trace.output, [trace.winner]);
+      if (sample !== (sample = trace.sample)) for (const head of trace.heads) follow(this.columns, head.output, [head.winner]);
       if (tensor.perSample) this.chosen.at = at.with(0, trace.sample);
       this.draw();
     });
@@ -55,11 +55,14 @@ class Explorer {
     this.parts = Object.fromEntries(
       ["switches", "strip", "stops", "sources", "worked"].map((name) => [name, el("div", { class: name })]));
     this.voice = el("div", { class: "unseen", "aria-live": "polite" });
+    const oninput = () => this.goToStep(this.slider.valueAsNumber);
+    this.slider = el("input", { type: "range", min: 0, "aria-label": "step of the sequence", oninput });
+    this.clock = el("label", { class: "clock" }, "step", this.slider, el("span", { class: "number" }));
     const player = el("div", { class: "player" },
       el("div", { class: "buttons" },
         control("‹", "step back", () => (this.pause(), this.step(-1))), this.playButton,
         control("›", "step", () => (this.pause(), this.step(1))), this.speed),
-      this.parts.stops);
+      this.parts.stops, this.clock);
     const { switches, strip, sources, worked } = this.parts;
     fill(this.root, { class: "explorer" }, [
       this.columns.length > 0 && [switches, strip], player, el("div", { class: "close-up" }, sources, worked), this.voice,
@@ -115,6 +118,13 @@ class Explorer {
     this.parts.worked.scrollTop = 0;
   }
 
+  /** The same element of a sequence, at another step. */
+  goToStep(step) {
+    const { tensor, at } = this.chosen;
+    this.pause();
+    this.show(tensor, at.with(tensor.time, step));
+  }
+
   goBack() {
     const { tensor, at } = this.history.pop();
     this.show(tensor, at);
@@ -155,16 +165,10 @@ class Explorer {
   /** Returns whether there was anywhere to go. */
   step(by) {
     const { tensor, at } = this.chosen;
-    let walk = new Walk(tensor, this.trace.sample);
-    let frame = (this.frame ?? walk.frameOf(at)) + by;
-    if (frame < 0 || frame >= walk.length || !tensor.equation) {
-      const next = this.route[this.route.indexOf(tensor) + by];
-      if (!next) return false;
-      walk = new Walk(next, this.trace.sample);
-      frame = by > 0 ? 0 : walk.length - 1;
-    }
-    this.showFrame(walk, frame);
-    return true;
+    const walk = new Walk(tensor, this.trace.sample);
+    const next = walk.after(this.frame ?? walk.frameOf(at), by, this.route);
+    if (next) this.showFrame(...next);
+    return Boolean(next);
   }
 
   showFrame(walk, frame) {
@@ -215,7 +219,7 @@ class Explorer {
     this.pending = this.frame === null ? null : walk.pending(this.frame);
     this.marks = new Map();
     const mark = ({ base }, entry) => this.marks.get(base)?.push(entry) ?? this.marks.set(base, [entry]);
-    for (const [source, { marks }] of this.sources) if (source.base !== tensor.base) for (const entry of marks) mark(source, entry);
+    for (const [source, { marks }] of this.sources) if (source === tensor || source.base !== tensor.base) for (const entry of marks) mark(source, entry);
     for (const reader of this.readers) mark(reader.tensor, reader);
   }
 
@@ -225,8 +229,18 @@ class Explorer {
     const { stops, sources, worked } = this.parts;
     if (this.columns.length) this.drawNetwork();
     redraw(stops, this.drawStops());
+    this.drawClock();
     redraw(sources, drawSources(this, sources.clientWidth - 24));
     redraw(worked, drawWorked(this));
+  }
+
+  drawClock() {
+    const { tensor, at } = this.chosen;
+    this.clock.hidden = tensor.time === undefined;
+    if (this.clock.hidden) return;
+    const last = tensor.shape[tensor.time] - 1;
+    Object.assign(this.slider, { max: last, value: at[tensor.time] });
+    this.clock.lastChild.textContent = `${at[tensor.time]} of 0–${last}`;
   }
 
   drawStops() {
@@ -260,7 +274,9 @@ class Explorer {
     const scrolled = strip.scrollLeft;
     drawColumns(this, strip);
     const { base } = this.chosen.tensor;
-    const column = strip.children[this.columns.findIndex((c) => c.tensor === base || c.layer?.parameters.includes(base))];
+    const shows = (c) => c.tensor === base || c.layer?.parameters.includes(base);
+    const inside = (c) => c.layer?.output.equation.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === base));
+    const column = (this.columns.find(shows) ?? this.columns.find(inside))?.holder;
     if (this.moved && column) {
       const [left, right] = [column.offsetLeft, column.offsetLeft + column.offsetWidth];
       if (left < scrolled || right > scrolled + strip.clientWidth) strip.scrollLeft = (left + right - strip.clientWidth) / 2;

@@ -18,6 +18,12 @@ function bars(rows) {
   }));
 }
 
+function logBars(rows) {
+  const logs = rows.map(({ value }) => Math.log10(value)).filter(Number.isFinite);
+  const [low, high] = [Math.min(...logs) - 0.5, Math.max(...logs)];
+  return bars(rows.map((row) => ({ ...row, share: clamp((Math.log10(row.value) - low) / (high - low), 0, 1) })));
+}
+
 function largestBars(numbers, count, labelOf) {
   const order = range(numbers.length).sort((a, b) => Math.abs(numbers[b]) - Math.abs(numbers[a]));
   const scale = Math.abs(numbers[order[0]]) || 1;
@@ -54,9 +60,20 @@ function imageReasons(trace, saliency, gradCam) {
 }
 
 /** What each of the sample's own columns adds to the score; without columns, each input. */
-function contributionBars(trace, shares, all) {
-  const { input, annotation } = trace;
-  if (!annotation?.cells.length) return largestBars(shares, MOST_BARS, (n) => nameAt(trace, input, n));
+function contributionBars(trace, parts, all) {
+  const { annotation } = trace;
+  const shares = Float64Array.from(parts.flatMap(({ numbers }) => [...numbers]));
+  const nameOf = (n, [{ name, numbers }, ...others] = parts) => {
+    if (n >= numbers.length) return nameOf(n - numbers.length, others);
+    const tensor = trace.tensors.get(name);
+    if (!tensor) return `element ${n} of ${name}`;
+    const isIndex = trace.inputs.includes(tensor) && trace.backward.length > 0 && !tensor.gradient;
+    return nameAt(trace, tensor, n) + (isIndex ? ` = ${tensor.of(trace.sample)[n]}` : "");
+  };
+  if (!annotation?.cells.length || parts[0].name !== trace.input.name) {
+    const sums = parts.length > 1 && largestBars(parts.map(({ numbers }) => total(numbers)), MOST_BARS, (n) => `all of ${parts[n].name}`);
+    return [sums, largestBars(shares, MOST_BARS, nameOf)];
+  }
   let end = 0;
   const sums = annotation.cells.map(({ inputs }) => total(shares.subarray(end, (end += inputs))));
   return largestBars(sums, all ? sums.length : MOST_BARS, (n) => `${annotation.cells[n].column} = ${annotation.cells[n].text}`);
@@ -71,8 +88,17 @@ function nameAt(trace, tensor, n) {
 }
 
 function whyFigure(root, trace) {
-  const tensors = Object.entries(trace.why).map(([name, data]) => [name, new Tensor({ ...data, perSample: true })]);
-  const { outputs, chosen, score, baseline, saliency, grad_cam: gradCam, contributions: shares } = Object.fromEntries(tensors);
+  if (trace.heads.length === 1) return reasons(root, trace);
+  for (const head of trace.heads) {
+    root.append(el("h3", {}, "Output ", symbol(head.output)));
+    reasons(root.appendChild(el("div")), head);
+  }
+}
+
+function reasons(root, trace) {
+  const tensorsIn = (found) => Object.entries(found).map(([name, data]) => [name, new Tensor({ ...data, perSample: true })]);
+  const { outputs, chosen, score, baseline, saliency, grad_cam: gradCam } = Object.fromEntries(tensorsIn(trace.why.parts));
+  const shares = tensorsIn(trace.why.contributions);
   const { annotation, output } = trace;
   const quantities = trace.answers === "quantities";
   const inTargetsUnits = quantities && annotation && trace.scoreIsOutput;
@@ -96,9 +122,10 @@ function whyFigure(root, trace) {
         el("p", {}, `What each ${annotation?.cells.length ? "value" : "input"} adds to `, what,
           `, which is ${quantity(here, scale)} here and ${quantity(there, scale)} for an input of zeros`,
           trace.features && annotation ? " (an average sample):" : ":"),
-        el("div", { class: "contributions" }, contributionBars(trace, of(shares).map((share) => share * scale), all)),
+        el("div", { class: "contributions" }, contributionBars(trace, shares.map(([name, part]) => ({ name, numbers: of(part).map((share) => share * scale) })), all)),
         folded && button(`show all ${annotation.cells.length}`, () => ((all = true), draw()), { class: "link" }),
         note("Each is the input times its mean gradient on the way from zero (integrated gradients). ",
+          [...trace.tensors.values()].some(({ rows }) => rows === "row") && "For an index, it is the selected row that grows from zero. ",
           inTargetsUnits ? here < annotation.lowest[n] && `The model predicts nothing below ${format(annotation.lowest[n])}.`
             : "A score is an output before any last softmax or sigmoid."),
       ],
@@ -118,15 +145,27 @@ function healthFigure(root, trace) {
       return { label, value: Number(size), ink: own ? [176, 150, 196] : PALETTES.gradient[1], remark: own && remark && `⚠ ${remark}` };
     });
   });
-  const logs = rows.map(({ value }) => Math.log10(value)).filter(Number.isFinite);
-  const [low, high] = [Math.min(...logs) - 0.5, Math.max(...logs)];
-  for (const row of rows) row.share = clamp((Math.log10(row.value) - low) / (high - low), 0, 1);
   trace.watch(() => redraw(root,
-    bars(rows),
+    logBars(rows),
     note("The root mean square of each gradient, on a logarithmic scale. A unit (a neuron, or a whole map) is dead where its activation’s slope is 0, and saturated where it is under 0.01",
       trace.samples > 1 ? `, for all ${trace.samples} samples.` : ". With one sample, it may yet be awake for others."),
     asTraced(trace),
   ));
+}
+
+/** How much gradient reaches each step of a recurrence. Option: of (the states; by default, all). */
+function stepsFigure(root, trace) {
+  const states = root.dataset.of?.split(";").map((name) => trace.tensors.get(name)) ?? trace.states.filter(({ rows }) => rows);
+  if (!states.length) return root.closest("section").remove();
+  const chart = (state) => {
+    const [numbers, [steps]] = [state.gradient.of(trace.sample), state.ownShape];
+    const width = numbers.length / steps;
+    const picked = steps <= MOST_BARS ? range(steps) : range(MOST_BARS).map((n) => Math.round((n * (steps - 1)) / (MOST_BARS - 1)));
+    const size = (step) => Math.hypot(...numbers.subarray(step * width, (step + 1) * width));
+    return [el("h3", {}, symbol(state.gradient)), logBars(picked.map((step) => ({ label: `step ${step}`, value: size(step), ink: PALETTES.gradient[1] })))];
+  };
+  trace.watch(() => redraw(root, states.map(chart),
+    note("The length of the state’s gradient at each step, on a logarithmic scale: a straight edge is the same factor at every step.")));
 }
 
 function sheetFigure(root, trace) {

@@ -10,6 +10,7 @@ const FIGURES = {
   verdict: verdictFigure,
   why: whyFigure,
   health: healthFigure,
+  steps: stepsFigure,
   sheet: sheetFigure,
   sums: sumsFigure,
   tabs: tabsFigure,

@@ -1,41 +1,51 @@
-// The whole network from left to right. What is drawn follows from the tensors' shapes alone.
+// The whole network from left to right. What is drawn follows from the equations and shapes alone.
 
 const PHONE = innerWidth > 0 && innerWidth < 600; // fewer maps are drawn, so that their cells are large enough to tap
 const [MOST_NEURONS, MOST_MAPS, MOST_ACROSS] = PHONE ? [10, 3, 1] : [10, 6, 3];
 const isColumn = (tensor) => tensor.plane.length < 2;
 
-/** One entry for each tensor to draw. Neighbours with the same units share a group, and turn together. */
+/**
+ * One entry for each tensor to draw. Neighbours with the same units share a group, and turn together.
+ * A column is `joined` to the one on its left if it reads that; its other inputs arrive by `wires`.
+ */
 function columnsOf(trace) {
   const columns = [];
-  const add = (tensor, layer) => {
+  const add = (tensor, layer, inputs) => {
     const count = isColumn(tensor) ? (tensor.ownShape[0] ?? 1) : (tensor.shape[tensor.stacked[0]] ?? 1);
     const last = columns.at(-1);
+    const joined = Boolean(layer && inputs.includes(last?.tensor));
     const mixes = layer?.parameters.some((parameter) => !isColumn(parameter));
-    const same = last && layer && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
-    const shown = Math.min(count, isColumn(tensor) ? MOST_NEURONS : MOST_MAPS);
-    const depth = Math.max(1, ...(layer?.parameters ?? []).map(({ shape, stacked }) => shape[stacked[1]] ?? 1));
-    const across = { count: depth, shown: Math.min(depth, MOST_ACROSS), first: 0 }; // a filter's channels
-    columns.push({ tensor, layer, across, from: last?.group, group: same ? last.group : { count, shown, first: 0 }, leads: !same });
+    const same = joined && !mixes && last.group.count === count && isColumn(last.tensor) === isColumn(tensor);
+    const group = same ? last.group : { count, shown: Math.min(count, isColumn(tensor) ? MOST_NEURONS : MOST_MAPS), first: 0 };
+    const planes = (k, most) => {
+      const depth = Math.max(1, ...(layer?.parameters ?? []).map(({ shape, stacked }) => shape[stacked[k]] ?? 1));
+      return { count: depth, shown: Math.min(depth, most), first: 0 };
+    };
+    const [filters, across] = [planes(0, MOST_MAPS), planes(1, MOST_ACROSS)]; // and their channels
+    const down = filters.count === 1 || filters.count === count ? group : filters;
+    const wires = inputs.filter((input) => !joined || input !== last.tensor);
+    columns.push({ tensor, layer, down, across, from: last?.group, group, leads: !same, joined, wires });
   };
-  add(trace.input, null);
+  const isDrawn = (tensor) => columns.some((column) => column.tensor === tensor);
   for (const layer of trace.layers) {
-    const last = columns.at(-1).tensor;
-    const joins = layer.output.equation?.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === last));
-    if (layer.input && layer.input !== last && !joins) add(layer.input, null); // a branch
-    add(layer.output, layer);
+    for (const input of layer.inputs) if (trace.inputs.includes(input) && !isDrawn(input)) add(input, null, []);
+    // Edges need their neurons next to them, so those are drawn again.
+    if (layer.weights && layer.inputs[0] !== columns.at(-1).tensor) add(layer.inputs[0], null, layer.inputs);
+    add(layer.output, layer, layer.inputs);
   }
   return columns;
 }
 
 /** The room that the longest names of the inputs and of the outputs take. */
-function labelRoom({ features, classes, annotation }) {
+function labelRoom({ features, heads, annotation }) {
+  const classes = heads.find((head) => head.classes)?.classes;
   const longest = (names) => (names ?? []).reduce((a, b) => (b.length > a.length ? b : a), "");
   return labelWidth(longest(features)) + labelWidth(longest(classes ?? annotation?.names.map((name) => `${name} = 00000`)));
 }
 
 function layoutOf(columns, room, labels) {
   const most = (wanted) => Math.max(0, ...columns.filter((c) => isColumn(c.tensor) === wanted).map((c) => c.group.shown));
-  const [neurons, maps] = [most(true), most(false)];
+  const [neurons, maps] = [most(true), Math.max(most(false), ...columns.map(({ down, group }) => (down === group ? 0 : down.shown)))];
   const few = neurons <= 5 && !maps;
   const tight = room < 600;
   const pitch = few ? 72 : 30;
@@ -90,7 +100,7 @@ function drawBeside(view, layout, parameter, column) {
   const pitch = isColumn(column.tensor) ? layout.pitch : layout.map + 6;
   if (!isColumn(parameter)) {
     const size = !parameter.stacked.length ? layout.map : column.across.shown > 1 ? layout.map * 0.55 : layout.map * (PHONE ? 1 : 0.8);
-    return drawStack(view, parameter, group, column.across, size, layout.map + 6);
+    return drawStack(view, parameter, column.down, column.across, size, layout.map + 6);
   }
   const aligned = parameter.size === group.count;
   const window = aligned ? group : { first: 0, shown: Math.min(parameter.size, group.shown) };
@@ -118,28 +128,29 @@ function drawColumn(view, layout, column, number) {
     const [weights, bias] = [facing(layer.weights), facing(layer.bias)];
     const names = el("div", {}, symbol(weights), bias && [" , ", symbol(bias)]);
     parts.push(part(drawEdges(view, layout, weights, bias, from, group), names));
-  } else if (layer) {
+  } else if (column.joined) {
     const each = layer.pointwise && !column.leads && isColumn(tensor) && !layer.parameters.length;
     parts.push(part(drawLinks(view, layout, each ? group.shown : 1)));
   }
   for (const parameter of layer?.parameters ?? []) {
     if (parameter === layer.weights || parameter === layer.bias) continue;
     const shown = facing(parameter);
-    parts.push(part(drawBeside(view, layout, shown, column), [caption(shown), shown.stacked.length > 1 && turner(column.across, parameter.name)], { class: "part beside" }));
+    parts.push(part(drawBeside(view, layout, shown, column), [caption(shown), shown.stacked.length > 1 && turner(column.across, parameter.name),
+      shown.stacked.length > 0 && column.down !== group && turner(column.down, `planes of ${parameter.name}`)], { class: "part beside" }));
   }
   const key = `${column.tensor.name} in column ${number}`;
   const drawing = isColumn(tensor)
-    ? drawNeurons(view, layout, tensor, { ...group, key, labels: number ? "right" : "left" })
+    ? drawNeurons(view, layout, tensor, { ...group, key, labels: layer ? "right" : "left" })
     : drawStack(view, tensor, group, null, number ? layout.map : group.shown > 1 ? layout.map : 104, number || group.shown > 1 ? layout.map + 6 : 110);
   const size = tensor.ownShape.length > 1 && el("small", {}, tensor.ownShape.join("×"));
   parts.push(part(drawing, [caption(tensor), size, column.leads && turner(group, key)], {
-    class: `part${lacking ? " lacking" : ""}`,
-    title: lacking && tensor !== view.trace.loss && "This is the value. The loss is not computed through it, so it has no gradient.",
+    class: `part result${lacking ? " lacking" : ""}`,
+    title: lacking && tensor !== view.trace.loss && "This is the value. It is an index, or the loss is not computed through it, so it has no gradient.",
   }));
-  const name = layer?.name ?? (number ? "again" : "input");
+  const name = layer?.name ?? (column.wires.length ? "again" : "input");
   const short = tensor === view.trace.loss ? "loss" : name.replace(layer?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
   const turn = (by) => ((group.first = clamp(group.first + by * group.shown, 0, group.count - group.shown)), view.draw());
-  return el("div", { class: !layer && number > 0 && "again", onkeydown: onPageKey(turn) },
+  return el("div", { class: !column.joined && number > 0 && "branch", onkeydown: onPageKey(turn) },
     el("div", { class: "layer", title: name }, short),
     el("div", { class: "parts" }, parts),
   );
@@ -149,13 +160,14 @@ function drawColumn(view, layout, column, number) {
 function drawColumns(view, strip) {
   const layout = layoutOf(view.columns, strip.clientWidth, labelRoom(view.trace));
   view.columns.forEach((column, number) => {
-    const { tensor, layer, group, from, across } = column;
+    const { tensor, layer, group, from, down, across } = column;
     const isLit = [tensor, ...(layer?.parameters ?? [])].some((t) => view.marks.has(t) || t === view.chosen.tensor.base);
-    const state = JSON.stringify([layout, view.trace.version, view.backward, group, from, across, isLit]);
+    const state = JSON.stringify([layout, view.trace.version, view.backward, group, from, down, across, isLit]);
     column.holder ??= strip.appendChild(el("div"));
     if (isLit || state !== column.state) redraw(column.holder, drawColumn(view, layout, column, number));
     column.state = state;
   });
+  drawWires(view, strip);
 }
 
 /** Turns each group until it shows one of these places. */
@@ -166,11 +178,11 @@ function follow(columns, tensor, places) {
       group.first = clamp(wanted[0] - (group.shown > 1), 0, group.count - group.shown);
     }
   };
-  for (const { tensor: drawn, layer, group, from, across } of columns) {
+  for (const { tensor: drawn, layer, group, from, down, across } of columns) {
     if (drawn === tensor) show(group, isColumn(drawn) ? drawn.plane[0] : drawn.stacked[0]);
     if (!layer?.parameters.includes(tensor)) continue;
     const [own, other] = tensor.stacked.length ? tensor.stacked : tensor.plane;
-    show(group, own);
+    show(down, own);
     show(tensor === layer.weights ? from : across, other);
   }
 }

@@ -6,7 +6,7 @@ const MOST_OUTLINED = 2000; // more cells than this get one box around them all
 const [LIT, WINNER] = [1, 2];
 const [PADDING, PENDING] = [[226, 229, 234], [255, 255, 255]];
 
-/** Which element each cell shows. `through` is any element of the plane. */
+/** Which element each cell shows. `through` is any element of the plane. A negative margin crops it. */
 class Plane {
   constructor(tensor, through, { margins = [], turned = false } = {}) {
     Object.assign(this, { tensor, through, turned });
@@ -14,9 +14,9 @@ class Plane {
     const [above = 0, below = 0] = margins[down] ?? [];
     const [left = 0, right = 0] = margins[across] ?? [];
     const length = tensor.shape[down] ?? 1;
-    this.wraps = across === undefined;
+    this.wraps = across === undefined && !tensor.rows;
     this.corner = this.wraps ? [0, 0] : [above, left];
-    this.columns = this.wraps ? (length > COLUMN ? Math.ceil(Math.sqrt(length)) : 1) : tensor.shape[across] + left + right;
+    this.columns = this.wraps ? (length > COLUMN ? Math.ceil(Math.sqrt(length)) : 1) : (tensor.shape[across] ?? 1) + left + right;
     this.rows = this.wraps ? Math.ceil(length / this.columns) : length + above + below;
     this.first = tensor.flat(through.map((n, axis) => (tensor.plane.includes(axis) ? 0 : n)));
   }
@@ -30,8 +30,8 @@ class Plane {
     }
     const r = (this.turned ? this.rows - 1 - row : row) - this.corner[0];
     const c = (this.turned ? this.columns - 1 - column : column) - this.corner[1];
-    const inside = r >= 0 && r < (shape[plane[0]] ?? 1) && c >= 0 && c < shape[plane[1]];
-    return inside ? this.first + r * (strides[plane[0]] ?? 0) + c * strides[plane[1]] : -1;
+    const inside = r >= 0 && r < (shape[plane[0]] ?? 1) && c >= 0 && c < (shape[plane[1]] ?? 1);
+    return inside ? this.first + r * (strides[plane[0]] ?? 0) + c * (strides[plane[1]] ?? 0) : -1;
   }
 
   /** [row, column], if the element is in this plane or its padding. */

@@ -1,6 +1,7 @@
 // The chosen element up close: the tensors that it came from, with the cells that it read lit.
 
 const MOST_PLANES = 3;
+const MOST_ROWS = 10; // of a sequence or a table
 
 /** For each tensor that an element reads: the places read, and how to draw it. */
 function sourcesOf(tensor, terms) {
@@ -16,7 +17,7 @@ function sourcesOf(tensor, terms) {
         continue;
       }
       if (!sources.has(source)) sources.set(source, { marks: [], under: source.name === entry.term.under, turned: source.name === entry.term.turned, margins: marginsOf(leaf, entry.term) });
-      sources.get(source).marks.push({ at, kind: kind !== "sum" && entry === best ? WINNER : LIT });
+      sources.get(source).marks.push({ at, size: Math.abs(entry.value), kind: kind !== "sum" && entry === best ? WINNER : LIT });
     }
   };
   if (tensor.equation) add(terms, tensor.equation.kind);
@@ -31,7 +32,27 @@ function marginsOf(leaf, term) {
   });
 }
 
-function planesOf(tensor, { marks, ...options }) {
+/** Margins that crop numbered rows to those near `step`, if any is read there, or else near the largest term. */
+function cropped(tensor, marks, margins = [], step) {
+  const [axis] = tensor.plane;
+  const [above = 0, below = 0] = margins[axis] ?? [];
+  const spare = tensor.shape[axis] + above + below - MOST_ROWS;
+  if (!tensor.rows || spare <= 0) return margins;
+  const near = tensor.time !== undefined && marks.some(({ at }) => Math.abs(at[axis] - step) <= 1);
+  const middle = near ? step : marks.reduce((a, b) => (b.size > a.size ? b : a)).at[axis];
+  const cut = clamp(middle + above - MOST_ROWS / 2, 0, spare);
+  return Object.assign([...margins], { [axis]: [above - cut, below - spare + cut] });
+}
+
+/** The number of each row, beside a plane of steps or of a table's rows. */
+function rowNumbers({ tensor, rows, corner }, height) {
+  const inside = (n) => n >= 0 && n < tensor.shape[tensor.plane[0]];
+  return el("div", { class: "rows", style: `height: ${height}px`, title: tensor.rows, "aria-hidden": true },
+    range(rows).map((row) => el("span", {}, inside(row - corner[0]) && row - corner[0])));
+}
+
+function planesOf(tensor, { marks, margins, turned }, step) {
+  const options = { turned, margins: cropped(tensor, marks, margins, step) };
   const distinct = new Map();
   for (const { at } of marks) {
     const through = at.map((n, axis) => (tensor.plane.includes(axis) ? 0 : n));
@@ -41,20 +62,26 @@ function planesOf(tensor, { marks, ...options }) {
 }
 
 function planeName(trace, { tensor, through }) {
+  const reader = trace.layers.find(({ parameters }) => parameters.includes(tensor.base));
+  const sample = tensor.perSample && `sample ${through[0]}`;
+  if ((reader?.output ?? tensor).rows && tensor.stacked.length) { // a gate's or a head's
+    const slice = through.map((n, axis) => (tensor.plane.includes(axis) ? ":" : n));
+    return `[${slice.join(", ")}]`;
+  }
   const names = tensor.stacked.map((axis, k) => {
     const isFilter = tensor.base.update && k === 0;
-    const first = trace.layers.find(({ parameters }) => parameters.includes(tensor.base))?.input;
+    const first = reader?.inputs[0];
     const meets = first?.shape.at(-1) === tensor.shape[axis] ? first : tensor; // a filter's channels are its input's
     return (!isFilter && trace.labelOf(meets, through[axis])) || `${isFilter ? "filter" : "channel"} ${through[axis]}`;
   }).filter((_, k) => tensor.shape[tensor.stacked[k]] > 1);
-  return [tensor.perSample && `sample ${through[0]}`, ...names].filter(Boolean).join(", ");
+  return [sample, ...names].filter(Boolean).join(", ");
 }
 
 function drawSources(view, room) {
   const { tensor, at } = view.chosen;
   const own = { marks: view.window.length ? view.window : [{ at }] };
   const sources = [...view.sources].sort(([, a], [, b]) => b.under - a.under); // the image, then the filter
-  const panels = [...sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source) }));
+  const panels = [...sources, [tensor, own]].map(([shown, source]) => ({ shown, source, planes: planesOf(shown, source, at[tensor.time]) }));
   const drawn = panels.filter(({ planes }) => planes.length);
   const isSmall = ({ rows, columns, wraps }) => rows <= 14 && columns <= (wraps ? 6 : 14);
   const large = drawn.filter(({ planes }) => !isSmall(planes[0]));
@@ -62,7 +89,7 @@ function drawSources(view, room) {
   const tallest = Math.max(...drawn.map(({ planes }) => (isSmall(planes[0]) ? planes[0].rows : 7)));
   const most = Math.max(...drawn.map(({ planes }) => planes.length));
   const together = Math.min(most, clamp(Math.floor(16 / tallest), 1, MOST_PLANES));
-  const free = room - 22 * drawn.length - 30;
+  const free = room - 22 * (drawn.length + drawn.filter(({ shown }) => shown.rows).length) - 30;
   const least = free / columns < READABLE ? READABLE + 5 : READABLE; // if it must wrap, it has room
   const cell = Math.floor(clamp(Math.min(free / columns, 480 / (tallest * together)), least, 48));
   const box = PHONE ? room - 44 : clamp((free - cell * (columns - 7 * large.length)) / large.length, 130, 320);
@@ -73,13 +100,16 @@ function drawSources(view, room) {
     const first = Math.min(view.firstPlane, Math.max(0, planes.length - together));
     const padded = source.margins?.flat().some(Boolean);
     const pictures = planes.slice(first, first + together).map((plane, k) => {
-      const side = Math.min(cell, (room - 4) / plane.columns);
-      const wide = plane.columns > 2 * plane.rows ? Math.min(1.5 * box, room - 4) : box;
+      const side = Math.min(cell, (room - (shown.rows ? 60 : 4)) / plane.columns);
+      const wide = plane.columns > 2 * plane.rows ? Math.min(1.5 * box, room - (shown.rows ? 60 : 4)) : box;
       const size = isSmall(plane) ? { width: side * plane.columns, height: side * plane.rows } : fitted(plane, wide, box);
+      if (shown.rows) size.height = Math.max(size.height, 14 * plane.rows);
       const marks = isTarget ? { marks: view.window, chosen: at, pending: view.pending } : { marks: source.marks };
       const key = `${isTarget ? "result" : shown.name} ${k}`;
       const style = planes.length > 1 && together > 1 && isSmall(plane) && `min-height: ${tallest * cell + 26}px`;
-      return el("div", { class: "named", style }, drawPlane(view, plane, { key, ...size, ...marks }), el("small", {}, planeName(view.trace, plane)));
+      const picture = drawPlane(view, plane, { key, ...size, ...marks });
+      return el("div", { class: shown.rows ? "named numbered" : "named", style },
+        picture, shown.rows && rowNumbers(plane, size.height), el("small", {}, planeName(view.trace, plane)));
     });
     const onward = (by, focused) => {
       const next = pictures[pictures.indexOf(focused.parentNode) + by];

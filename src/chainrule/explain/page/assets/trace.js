@@ -8,9 +8,14 @@ const argmax = (values) => values.reduce((best, value, n) => (value > values[bes
 const product = (values) => values.reduce((a, b) => a * b, 1);
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 
+const ENDLESS = 1e29; // from here on a number stands for infinity, as a hidden step's score does, and sets no scale
+
 function furthestFromZero(values) {
-  let best = 0;
-  for (let n = 1; n < values.length; n++) if (Math.abs(values[n]) > Math.abs(values[best])) best = n;
+  let [best, most] = [0, 0];
+  for (let n = 0; n < values.length; n++) {
+    const size = Math.abs(values[n]);
+    if (size > most && size < ENDLESS) [best, most] = [n, size];
+  }
   return best;
 }
 
@@ -28,12 +33,14 @@ class Tensor {
   constructor({ numbers, ...description }) {
     Object.assign(this, description);
     this.packed = numbers;
+    this.block = [this]; // or all the tensors of its recurrence
     this.strides = this.shape.map((_, axis) => product(this.shape.slice(axis + 1)));
     this.size = product(this.shape);
   }
 
   get numbers() {
-    return (this.#numbers ??= this.packed ? unpack(this.packed) : evaluate(this));
+    if (!this.#numbers && !this.packed) evaluate([this]);
+    return (this.#numbers ??= unpack(this.packed));
   }
 
   /** Null goes back to Python's numbers. */
@@ -54,6 +61,11 @@ class Tensor {
   /** The axes that choose a plane: a channel, or a filter and its channel. */
   get stacked() {
     return range(this.shape.length).filter((axis) => axis >= this.perSample && !this.plane.includes(axis));
+  }
+
+  /** The axis that counts the steps of a sequence. */
+  get time() {
+    return this.rows === "step" ? +this.perSample : undefined;
   }
 
   /** Of one sample. */
@@ -104,11 +116,18 @@ class Trace {
     Object.assign(this, data);
     this.tensors = new Map(data.tensors.map((tensor) => [tensor.name, new Tensor(tensor)]));
     const find = (name) => this.tensors.get(name);
-    for (const role of ["input", "output", "target", "loss", "rate"]) this[role] = find(data[role]);
-    for (const pass of ["forward", "backward", "updates"]) this[pass] = data[pass].map(find);
-    this.layers = data.layers.filter((layer) => find(layer.output)).map((layer) => ({
+    for (const role of ["input", "loss", "rate"]) this[role] = find(data[role]);
+    for (const list of ["inputs", "states", "forward", "backward", "updates"]) this[list] = data[list].map(find);
+    // A head is the trace as seen from one of its outputs. The trace itself has the first one's view.
+    const heads = data.heads.map((head) => ({ ...head, output: find(head.output), target: find(head.target) }));
+    Object.assign(this, heads[0], { heads: heads.map((head) => Object.assign(Object.create(this), head)) });
+    for (const pass of [this.forward, this.backward]) pass.forEach((tensor, n) => {
+      const name = tensor.equation.recurrence?.name;
+      if (name && name === pass[n - 1]?.equation.recurrence?.name) (tensor.block = pass[n - 1].block).push(tensor);
+    });
+    this.layers = data.layers.map((layer) => ({
       ...layer,
-      input: find(layer.input),
+      inputs: layer.inputs.map(find),
       output: find(layer.output),
       weights: find(layer.weights),
       bias: find(layer.bias),
@@ -151,7 +170,7 @@ class Trace {
   }
 
   #recompute() {
-    for (const tensor of [...this.forward, ...this.backward]) tensor.numbers = evaluate(tensor);
+    evaluate([...this.forward, ...this.backward]);
     for (const tensor of this.updates) tensor.numbers = null;
     this.changed = true;
   }
@@ -183,7 +202,7 @@ class Trace {
     const touched = [...this.updates.map((tensor) => tensor.base), ...this.forward];
     const kept = touched.map((tensor) => tensor.numbers);
     this.#applyUpdates();
-    for (const tensor of this.forward) tensor.numbers = evaluate(tensor);
+    evaluate(this.forward);
     const loss = this.loss.get();
     touched.forEach((tensor, n) => (tensor.numbers = kept[n]));
     return loss;
@@ -204,8 +223,8 @@ class Trace {
   /** What the user calls element `n` along a tensor's last axis, if anything. */
   labelOf(tensor, n) {
     if (tensor.base === this.input) return this.features?.[n];
-    if (tensor.base !== this.output) return undefined;
-    return this.classes ? this.classes[n + this.classes.length - tensor.shape.at(-1)] : this.annotation?.names[n];
+    const head = this.heads.find(({ output }) => output === tensor.base);
+    return head?.classes ? head.classes[n + head.classes.length - tensor.shape.at(-1)] : head && this.annotation?.names[n];
   }
 
   /** The place of the output that decides this sample's class, or of the largest. */

@@ -69,17 +69,22 @@ function modelsAnswers(trace) {
 function verdictFigure(root, trace) {
   const fact = (kind, text, name = kind) => el("div", { class: `fact ${kind}` }, el("small", {}, name), el("b", {}, text));
   const { annotation } = trace;
-  trace.watch(() => {
-    const { prediction, target, now } = annotation ? modelsAnswers(trace) : {
-      prediction: describeOutput(trace, trace.output.of(trace.sample), true),
-      target: trace.target && describeOutput(trace, trace.target.of(trace.sample), false),
+  const answers = (head) => {
+    const { prediction, target, now } = annotation ? modelsAnswers(head) : {
+      prediction: describeOutput(head, head.output.of(trace.sample), true),
+      target: head.target && describeOutput(head, head.target.of(trace.sample), false),
     };
-    const unit = annotation?.names.length === 1 ? ` of ${annotation.names[0]}` : "";
-    redraw(root,
-      fact("prediction", prediction, `prediction${unit}`),
+    const which = trace.heads.length > 1 ? ` ${head.output.label}` : annotation?.names.length === 1 ? ` of ${annotation.names[0]}` : "";
+    return [
+      fact("prediction", prediction, `prediction${which}`),
       annotation && trace.changed && fact("now", now, `after ${counted(trace.losses.length - 1, "step")}`),
-      annotation?.threshold && fact("threshold", `${className(trace, annotation.threshold[0])} from ${format(annotation.threshold[1], 3)}`),
+      annotation?.threshold && fact("threshold", `${className(head, annotation.threshold[0])} from ${format(annotation.threshold[1], 3)}`),
       fact("target", target ?? "none"),
+    ];
+  };
+  trace.watch(() => {
+    redraw(root,
+      trace.heads.map(answers),
       fact("loss", format(trace.loss.get()), annotation?.stand_in ? `loss, against ${annotation.stand_in}` : "loss"),
       trace.training && fact("mode", "as in training"),
     );

@@ -71,7 +71,7 @@ function drawDerivation(tensor, at, all, options) {
       alone
         ? forms.map(([template, asNumbers], n) => template && (!asNumbers || alone.term.formula.args) &&
             line("= ", filledIn(template, alone, asNumbers, n > 0 && options.go), n === 1 && namesIn(options.trace, alone)))
-        : terms.length ? termTable(terms, kind, options) : note("No path leads from here to the loss."),
+        : terms.length ? termTable(terms, kind, options) : note(tensor.role === "gradient" ? "No path leads from here to the loss." : "Nothing is added here."),
       el("div", { class: `line total${alone ? "" : " under"}` },
         alone ? "= " : el("span", { class: "note" }, result), el("b", {}, format(tensor.get(at)))),
     ),
@@ -79,7 +79,7 @@ function drawDerivation(tensor, at, all, options) {
 }
 
 function heading(trace, tensor, at) {
-  const isWeight = trace.layers.find(({ weights, input }) => weights === tensor.base && input === trace.input);
+  const isWeight = trace.layers.find(({ weights, inputs }) => weights === tensor.base && inputs[0] === trace.input);
   const name = trace.labelOf(isWeight ? trace.input : tensor, at.at(-1));
   return el("div", { class: "element", "data-tensor": tensor.name, "data-at": at.join() },
     symbol(tensor, at), " = ", el("b", { class: "result" }, format(tensor.get(at))),
