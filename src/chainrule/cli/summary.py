@@ -8,7 +8,6 @@ from ..auto import Model
 from ..auto.splits.leaks import describe_leaks
 from ..auto.verdict import verdict
 from ..nn.checks import whole
-from ..nn.heads import predicts
 from .operands import network_of, open_model
 from .printing import show
 
@@ -23,7 +22,8 @@ def run(arguments: Namespace) -> None:
     if arguments.equations:
         show(f"\n{network.equations()}")
     if arguments.profile:
+        from ..explain.random_data import random_inputs, random_targets
+
         batch, rng = whole("batch size", arguments.batch_size), np.random.default_rng(0)
-        x, y = rng.random((batch, *network.input_shape)), rng.random((batch, *network.output_shape))
-        y = y.argmax(axis=-1) if predicts(network.layers) == "classes" else y
-        show(f"\n{network.profile(x.astype(network.dtype), y, batch_size=batch)}")
+        x, y = (draw(network.architecture, batch, rng) for draw in (random_inputs, random_targets))
+        show(f"\n{network.profile(x, y, batch_size=batch)}")

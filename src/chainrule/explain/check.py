@@ -168,7 +168,9 @@ def _compare(
             moved = values | {moving.name: start + h * direction}
             return float(evaluate(affected, moved)[result.name])
 
-        measured = _slope(loss, max(_spread(np.where(movable, values[tensor.name], 0)), 0.1), claimed)
+        measured = _slope(
+            loss, max(_spread(np.where(movable, values[tensor.name], 0)), 0.1), claimed
+        )
         return Comparison(layer.title, tensor.name, claimed, *measured)
 
     return GradientCheck(tuple(starmap(comparison, _going_back(layers, set(claims)))))

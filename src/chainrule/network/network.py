@@ -340,7 +340,7 @@ class Network:
         config = TrainConfig(still, batch_size=batch_size, threads=threads)
         return profile(self.weights, as_samples(self.architecture, x, y), config)
 
-    def trace(self, x: ArrayLike, y: ArrayLike, **options: Any) -> Trace:
+    def trace(self, x: Data, y: Data = None, **options: Any) -> Trace:
         """Every value and gradient of ``x`` as one training batch, in float64, ready to explain."""
         from ..explain import Trace  # only now, so that ``import chainrule`` stays quick
 

@@ -19,10 +19,16 @@ class Axes:
         reads = [(e, read) for e in trace.forward for term in e.terms for read in term.reads]
         self.tables = {r.tensor.name for _, r in reads if r.at and r.at[0].lookups}
         # The weights of a sequence are a stack of matrices, one for each gate or head.
-        self._matrices = {r.tensor.name for e, r in reads if e.target in sequences}
+        self._stacks = {
+            name: axis
+            for e in trace.forward
+            for term in e.terms
+            if e.target in sequences
+            for name, axis in _stacks([Read(e.target, term.at), *term.reads], sequences)
+        }
         values = [*trace.graph.inputs, *(layer.output for layer in trace.layers)]
         shapes = [tensor.shape for tensor in values if tensor not in sequences]
-        weights = (t for t in trace.graph.parameters if t.name not in self._matrices)
+        weights = (t for t in trace.graph.parameters if t.name not in self._stacks)
         slides = any(len(tensor.shape) == 3 for tensor in weights)
         long = any(len(shape) == 2 and shape[0] > 2 * shape[1] for shape in shapes)
         # Whether other tensors with two axes are signals, (length, channels), or small images.
@@ -33,8 +39,8 @@ class Axes:
         rank = len(shape)
         if name in self.sequences and rank > 1:
             return [0, rank - 1]
-        if name in self._matrices and rank == 3 and not batched:
-            return [axis for axis in range(3) if axis != shape.index(min(shape[:2]))]
+        if name in self._stacks:
+            return [axis for axis in range(3) if axis != self._stacks[name]]
         if rank == (2 if batched else 3) and (self._signals or not batched):
             return [None, rank - 2]  # a signal, or its filter, is one row for each channel
         return list(range(rank)) if rank < 3 else [rank - 3, rank - 2]
@@ -44,6 +50,14 @@ class Axes:
         if name in self.sequences:
             return "step"
         return "row" if name in self.tables and len(shape) < 3 else None
+
+
+def _stacks(reads: list[Read], sequences: set[Tensor]) -> Iterator[tuple[str, int]]:
+    """Weights with three axes, each with the one that is also the middle axis of a sequence."""
+    middles = {read.at[1] for read in reads if read.tensor in sequences and len(read.at) == 3}
+    for read in reads:
+        if len(read.at) == 3 and not read.tensor.batched:
+            yield from ((read.tensor.name, a) for a in range(3) if read.at[a] in middles)
 
 
 def _sequences(trace: Passes) -> set[Tensor]:

@@ -180,7 +180,8 @@ def _equation(tape: Tape, name: str, html: Html) -> Data:
     """As a model file has it, with what the page needs to show it."""
     equation, chain = tape.equations[name], tape.chain_form(name)
     loop = equation.recurrence
-    data = equation_data(equation) | {"recurrence": loop and loop._asdict()}
+    data: Data = equation_data(equation)
+    data |= {"recurrence": loop and loop._asdict()}
     for number, term in enumerate(equation.terms):
         under, over, sign = sliding_pair(term) or (None, None, 1)
         data["terms"][number] |= {

@@ -278,7 +278,8 @@ class Explorer {
     const inside = (c) => c.layer?.output.equation.terms.some(({ reads }) => reads.some(({ tensor }) => tensor === base));
     const column = (this.columns.find(shows) ?? this.columns.find(inside))?.holder;
     if (this.moved && column) {
-      const [left, right] = [column.offsetLeft, column.offsetLeft + column.offsetWidth];
+      const shown = (column.offsetWidth > strip.clientWidth && column.querySelector(".chosen")?.closest(".part")) || column;
+      const [left, right] = [shown.offsetLeft, shown.offsetLeft + shown.offsetWidth];
       if (left < scrolled || right > scrolled + strip.clientWidth) strip.scrollLeft = (left + right - strip.clientWidth) / 2;
     }
     this.moved = false;

@@ -18,9 +18,10 @@ function bars(rows) {
   }));
 }
 
-function logBars(rows) {
+/** `powers` are those of ten at the scale's two ends. */
+function logBars(rows, powers) {
   const logs = rows.map(({ value }) => Math.log10(value)).filter(Number.isFinite);
-  const [low, high] = [Math.min(...logs) - 0.5, Math.max(...logs)];
+  const [low, high] = powers ?? [Math.min(...logs) - 0.5, Math.max(...logs)];
   return bars(rows.map((row) => ({ ...row, share: clamp((Math.log10(row.value) - low) / (high - low), 0, 1) })));
 }
 
@@ -153,19 +154,20 @@ function healthFigure(root, trace) {
   ));
 }
 
-/** How much gradient reaches each step of a recurrence. Option: of (the states; by default, all). */
+/** How much gradient reaches each step of a recurrence. Option: powers (of ten, to fix the scale). */
 function stepsFigure(root, trace) {
-  const states = root.dataset.of?.split(";").map((name) => trace.tensors.get(name)) ?? trace.states.filter(({ rows }) => rows);
+  const states = trace.states.filter(({ rows }) => rows);
   if (!states.length) return root.closest("section").remove();
   const chart = (state) => {
     const [numbers, [steps]] = [state.gradient.of(trace.sample), state.ownShape];
     const width = numbers.length / steps;
     const picked = steps <= MOST_BARS ? range(steps) : range(MOST_BARS).map((n) => Math.round((n * (steps - 1)) / (MOST_BARS - 1)));
     const size = (step) => Math.hypot(...numbers.subarray(step * width, (step + 1) * width));
-    return [el("h3", {}, symbol(state.gradient)), logBars(picked.map((step) => ({ label: `step ${step}`, value: size(step), ink: PALETTES.gradient[1] })))];
+    const rows = picked.map((step) => ({ label: `step ${step}`, value: size(step), ink: PALETTES.gradient[1] }));
+    return [el("h3", {}, symbol(state.gradient)), logBars(rows, root.dataset.powers?.split(",").map(Number))];
   };
   trace.watch(() => redraw(root, states.map(chart),
-    note("The length of the state’s gradient at each step, on a logarithmic scale: a straight edge is the same factor at every step.")));
+    note("The size of the state’s gradient at each step, on a logarithmic scale: a straight edge is the same factor at every step.")));
 }
 
 function sheetFigure(root, trace) {

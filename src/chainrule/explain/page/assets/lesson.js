@@ -1,4 +1,4 @@
-// What only the lessons use: fixed worked sums, links into a figure, tabs, a reset, and the exercise.
+// What only the lessons use: fixed worked sums, links into a figure, tabs, a knob, a reset, and the exercise.
 
 /** Acts on the explorer with this id, and brings it into view. */
 function showIn(id, action) {
@@ -40,6 +40,17 @@ function tabsFigure(root) {
   };
   root.prepend(tabs);
   open(pages[0]);
+}
+
+/** A slider for one given number. Options: of ("name at"), min, max, step. */
+function knobFigure(root, trace) {
+  const { of, min, max, step } = root.dataset;
+  const [tensor, at = []] = trace.find(of);
+  const oninput = () => (trace.set(tensor, at, slider.valueAsNumber), trace.announce());
+  const slider = el("input", { type: "range", min, max, step, "aria-label": elementName(tensor, at), oninput });
+  const shown = el("b", { class: "number" });
+  root.append(el("label", { class: "knob" }, symbol(tensor, at), slider, shown));
+  trace.watch(() => (shown.textContent = format((slider.value = tensor.get(at)))));
 }
 
 /** Undoes the reader's edits to a trace. */

@@ -14,6 +14,7 @@ const FIGURES = {
   sheet: sheetFigure,
   sums: sumsFigure,
   tabs: tabsFigure,
+  knob: knobFigure,
   reset: resetFigure,
   question: questionFigure,
 };

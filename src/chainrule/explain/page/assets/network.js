@@ -53,8 +53,9 @@ function layoutOf(columns, room, labels) {
   const pictures = total(columns.map(({ tensor, layer }) => (isColumn(tensor) ? 0 : layer?.parameters.length ? 2.3 : 1)));
   const others = 30 * columns.length + 76 * columns.filter(({ tensor }) => isColumn(tensor)).length + 70;
   const thin = columns.some(({ tensor }) => tensor.plane[0] === null); // signals
-  const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, PHONE ? Infinity : (room - others) / pictures), 46, 104));
-  const height = Math.max(neurons * pitch + biasGap * 0.85, maps * (map + 6));
+  const least = columns.some(({ tensor }) => tensor.rows) && maps < 5 ? 68 : 46;
+  const map = thin ? 46 : Math.floor(clamp(Math.min(300 / maps - 6, PHONE ? Infinity : (room - others) / (pictures || 1)), least, 104));
+  const height = Math.max(neurons * pitch, maps * (map + 6)) + biasGap * 0.85;
   const [radius, link] = [few ? 23 : 14, tight ? 20 : 30];
   const dense = columns.filter((column) => column.layer?.weights).length;
   const span = maps ? 96 : clamp((room - 60 - labels - columns.length * (2 * radius + link + 14)) / dense, 116, 230);
@@ -98,12 +99,12 @@ function drawStack(view, tensor, down, across, size, pitch) {
 function drawBeside(view, layout, parameter, column) {
   const { group } = column;
   const pitch = isColumn(column.tensor) ? layout.pitch : layout.map + 6;
-  if (!isColumn(parameter)) {
+  const aligned = parameter.size === group.count;
+  if (!isColumn(parameter) || (!aligned && parameter.size > group.shown)) {
     const size = !parameter.stacked.length ? layout.map : column.across.shown > 1 ? layout.map * 0.55 : layout.map * (PHONE ? 1 : 0.8);
     return drawStack(view, parameter, column.down, column.across, size, layout.map + 6);
   }
-  const aligned = parameter.size === group.count;
-  const window = aligned ? group : { first: 0, shown: Math.min(parameter.size, group.shown) };
+  const window = aligned ? group : { first: 0, shown: parameter.size };
   const small = { ...layout, pitch, radius: Math.min(14, layout.radius) };
   const drawn = drawNeurons(view, small, parameter, { ...window, key: parameter.base.name });
   drawn.classList.add("parameter");
@@ -149,9 +150,10 @@ function drawColumn(view, layout, column, number) {
   }));
   const name = layer?.name ?? (column.wires.length ? "again" : "input");
   const short = tensor === view.trace.loss ? "loss" : name.replace(layer?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
+  const goesOn = layer && layer.number === view.columns[number - 1]?.layer?.number;
   const turn = (by) => ((group.first = clamp(group.first + by * group.shown, 0, group.count - group.shown)), view.draw());
   return el("div", { class: !column.joined && number > 0 && "branch", onkeydown: onPageKey(turn) },
-    el("div", { class: "layer", title: name }, short),
+    el("div", { class: `layer${goesOn ? " goes-on" : ""}`, title: name }, goesOn ? "\u00a0" : short),
     el("div", { class: "parts" }, parts),
   );
 }

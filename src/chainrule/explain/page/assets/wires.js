@@ -18,7 +18,7 @@ function wiresOf(columns) {
 /** Each wire has a place of its own under a column: those that lead left, then those that lead right. */
 function socketOf(wires, wire, number, isStart) {
   const ends = wires.flatMap((other) => [[other, other.from, other.to, true], [other, other.to, other.from, false]]);
-  const order = ([{ lane }, here, there, starts]) => ((there - here || (starts ? 1 : -1)) > 0 ? 1000 - lane : lane);
+  const order = ([{ lane }, here, there, starts]) => (there === here ? 500 + starts : there > here ? 1000 - lane : lane);
   const here = ends.filter((end) => end[1] === number).sort((a, b) => order(a) - order(b));
   return here.findIndex((end) => end[0] === wire && end[3] === isStart) - (here.length - 1) / 2;
 }
@@ -31,8 +31,7 @@ function drawWires(view, strip) {
   const top = holder.offsetTop + holder.offsetHeight;
   const socket = (wire, number, isStart) => {
     const part = view.columns[number].holder.querySelector(".result");
-    const pitch = wire.from === wire.to ? 18 : 10;
-    return [part.offsetLeft + part.offsetWidth / 2 + pitch * socketOf(wires, wire, number, isStart), part.offsetTop + part.offsetHeight + 2];
+    return [part.offsetLeft + part.offsetWidth / 2 + 12 * socketOf(wires, wire, number, isStart), part.offsetTop + part.offsetHeight + 2];
   };
   const draw = (wire) => {
     const [[x1, y1], [x2, y2]] = [socket(wire, wire.from, true), socket(wire, wire.to, false)];
