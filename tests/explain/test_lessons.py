@@ -178,6 +178,79 @@ def test_a_click_changes_a_pixel_or_a_filter_entry(visit):
     assert cells(feature_map) == [4, 3, 3, 3, 3, 2, 4, 2, 1]
 
 
+def shown_numbers(page):
+    text = page.inner_text(".exercise .display").partition("target")
+    given = re.sub(r"x\d", "x", text[0]) + text[2].partition("L")[0].partition("h")[0]
+    return list(map(number, re.findall(r"−?[\d.]+", given)))
+
+
+def slope(function, at):
+    return (function(at + 1e-6) - function(at - 1e-6)) / 2e-6
+
+
+def test_the_recurrent_exercise_can_be_solved_from_what_it_shows(visit):
+    page = visit(html := lesson_html("recurrent", 4))
+    *x, w, u, target = shown_numbers(page)
+
+    def last(u=u, nudge=0):
+        h = np.tanh(w * x[1] + u * np.tanh(w * x[0])) + nudge
+        return np.tanh(w * x[2] + u * h)
+
+    asked = page.locator('[data-figure="question"]').last.inner_text()
+    factor, steps = map(float, re.search(r"u = ([\d.]+),.* in (\d+) steps", asked).groups())
+    by_state = slope(lambda nudge: (target - last(nudge=nudge)) ** 2 / 2, 0)
+    by_weight = slope(lambda u: (target - last(u)) ** 2 / 2, u)
+    assert answers(html) == pytest.approx([last(), by_state, by_weight, factor**steps])
+
+
+def test_the_attention_exercise_can_be_solved_from_what_it_shows(visit):
+    html = lesson_html("attention", 4)
+    q, keys, values, (target,) = np.split(shown_numbers(visit(html)), [2, 8, 11])
+    scores = keys.reshape(3, 2) @ q / np.sqrt(2)
+
+    def shares(first):
+        return np.exp([first, *scores[1:]]) / np.exp([first, *scores[1:]]).sum()
+
+    by_score = slope(lambda first: (target - shares(first) @ values) ** 2 / 2, scores[0])
+    found = shares(scores[0])
+    assert answers(html) == pytest.approx([scores[0], found[0], found @ values, by_score])
+
+
+def test_the_knobs_make_the_gradient_vanish_and_explode_as_the_text_says(visit):
+    page = visit(lesson_html("recurrent"))
+
+    def reaching(figure, *settings):
+        for knob, value in zip(page.locator(f"{figure} input").all(), settings, strict=True):
+            knob.fill(str(value))
+        first, *_, last = page.locator(f"{figure} .bars .number").all_text_contents()
+        return number(first) / number(last)
+
+    at_half, at_one, at_two = (reaching("#fading", u, 1) for u in (0.5, 1, 2))
+    assert at_two < at_half < 0.5**11 < at_one / 100
+    assert reaching("#fading", 2, 0) == pytest.approx(2048, rel=2e-3)
+    assert reaching("#gate", 0) == pytest.approx(0.5**11, rel=1e-2)
+    assert 0.9 < reaching("#gate", 5) < 1
+
+
+def test_attention_follows_the_words_but_not_their_order_and_sharpens_in_training(visit):
+    page = visit(lesson_html("attention"))
+
+    def answer_after(*clicks):
+        for word in clicks:
+            page.locator(f'#edited .neurons[data-tensor="X"] [data-at="{word}"]').click()
+        return cells(page.locator('#edited .neurons[data-tensor="Y2"]'))
+
+    water, money = answer_after()
+    assert water > 5 * money
+    assert answer_after(1) == [money, water]
+    assert answer_after(1, 1, 0) == [water, money]
+    share = page.locator('#training [data-figure="sums"] .result')
+    before = number(share.text_content())
+    page.get_by_role("button", name="Train").click()
+    page.wait_for_selector(".learned")
+    assert number(share.text_content()) > before + 0.02
+
+
 def test_a_colour_cell_lists_27_products(visit):
     figure = visit(lesson_html("convolution")).locator('[data-trace="colour"]')
     assert len(terms := figure.locator(".terms .term").all_text_contents()) == 27

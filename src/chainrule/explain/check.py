@@ -25,7 +25,7 @@ TOLERANCE = 1e-6
 NUDGE = 1e-3  # how far to move away from the given point, relative to each array's spread
 STEP_SIZES = (1e-5, 1e-6, 1e-7, 1e-8, 1e-4, 1e-3, 1e-2)  # tried in turn, until one agrees
 SAMPLES = 3
-ENDLESS = 1e29  # from here on a number stands for infinity, as a hidden step's score does
+ENDLESS = 1e29  # from here on a number stands for infinity, as in a mask of one's own
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Five guided pages. The words are in the HTML files here; every number comes from a trace."""
+"""Guided pages. The words are in the HTML files here; every number comes from a trace."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...nn.checks import whole
 from ..page import document
 from ..page.notation import Html
 from ..page.payload import payload
-from . import dense, images
+from . import dense, images, sequences
 from .typesetting import typeset
 
 _LESSONS = {
@@ -19,6 +19,8 @@ _LESSONS = {
     "matrices": ("The same passes, with matrices", dense.matrices),
     "convolution": ("Convolution: a filter slides over an image", images.convolution),
     "cnn-backprop": ("Backwards through a convolutional network", images.cnn_backprop),
+    "recurrent": ("Backwards through time, and why gradients vanish", sequences.recurrent),
+    "attention": ("Attention: each word looks at the others", sequences.attention),
 }
 LESSONS = {name: title for name, (title, _) in _LESSONS.items()}
 

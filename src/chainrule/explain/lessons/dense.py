@@ -10,7 +10,7 @@ from ...equations.evaluator import Floats
 from ...nn.layer import Layer
 from ...nn.layers import Activation, Dense, Sigmoid
 from ..passes import Passes
-from .material import Material, drawn_until, traced
+from .material import Material, drawn_until, tenths, traced
 
 PAIRS = [[0, 0], [0, 1], [1, 0], [1, 1]]
 HIDDEN = {"W1": [[0.8, 0.9], [-0.6, 0.7], [0.5, -0.9]], "b1": [-0.3, 0.2, 0.1]}
@@ -25,11 +25,6 @@ def _sigmoid_layers(*widths: int) -> list[Layer]:
     return [layer for width in widths for layer in (Dense(width), Sigmoid())]
 
 
-def _tenths(rng: Generator, *shape: int) -> Floats:
-    """From ±0.2 to ±1.5, easy to copy down."""
-    return np.asarray(rng.integers(2, 16, shape) * rng.choice([-1, 1], shape) / 10)
-
-
 def _no_cancelling(trace: Passes) -> bool:
     return all(np.abs(gradient).min() > 0.01 for gradient in trace.gradients.values())
 
@@ -39,9 +34,9 @@ def chain_rule(rng: Generator) -> Material:
         return Dense(units, bias=False)
 
     def exercise() -> Passes:
-        weights = {"W1": _tenths(rng, 1), "W2": _tenths(rng, 2)}
+        weights = {"W1": tenths(rng, 1), "W2": tenths(rng, 2)}
         return traced(
-            [scale(1), Sigmoid(), scale(2)], weights, _tenths(rng, 1, 1), _tenths(rng, 1, 2)
+            [scale(1), Sigmoid(), scale(2)], weights, tenths(rng, 1, 1), tenths(rng, 1, 2)
         )
 
     # After the example in Hung-yi Lee's lecture on backpropagation.
@@ -59,8 +54,8 @@ def chain_rule(rng: Generator) -> Material:
 
 def backprop(rng: Generator) -> Material:
     def exercise() -> Passes:
-        weights = {name: _tenths(rng, 1) for name in ("W1", "b1", "W2", "b2")}
-        x, target = _tenths(rng, 1, 1), rng.integers(2, size=(1, 1))
+        weights = {name: tenths(rng, 1) for name in ("W1", "b1", "W2", "b2")}
+        x, target = tenths(rng, 1, 1), rng.integers(2, size=(1, 1))
         return traced(_sigmoid_layers(1, 1), weights, x, target, lr=0.5)
 
     weights = {**HIDDEN, "W2": [0.7, -0.8, 0.6], "b2": 0.2}

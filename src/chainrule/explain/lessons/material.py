@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 
+from ...equations.evaluator import Floats
 from ...nn.architecture import Architecture
 from ...nn.layer import Layer
 from ...nn.losses import Loss
@@ -38,6 +40,11 @@ def traced(
     weights.update({name: np.reshape(v, weights[name].shape) for name, v in values.items()})
     y = np.zeros((len(x), *architecture.output_shape)) if y is None else y
     return Passes(weights, x, y, **options)
+
+
+def tenths(rng: Generator, *shape: int) -> Floats:
+    """From ±0.2 to ±1.5, easy to copy down."""
+    return np.asarray(rng.integers(2, 16, shape) * rng.choice([-1, 1], shape) / 10)
 
 
 def drawn_until(draw: Callable[[], Passes], is_fair: Callable[[Passes], object]) -> Passes:

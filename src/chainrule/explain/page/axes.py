@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...equations import Equation, Read, Tensor
+from ...equations import Equation, Read, Tensor, Term
 from ...equations.expressions import factors
 from ..passes import Passes
 
@@ -88,6 +88,12 @@ def _plainly_sequences(equation: Equation) -> Iterator[Tensor]:
     for term in equation.terms if target.batched and len(target.shape) > 1 else ():
         if any(lookup.at == term.at[:1] for lookup in term.lookups):
             yield target
-        parts = [f for f in factors(term.body) if isinstance(f, Read) and f.tensor.batched]
-        if term.summed and len({part.at[0] for part in parts if len(part.at) > 1}) > 1:
-            yield from (part.tensor for part in parts if part.at)
+        yield from meeting(term)
+
+
+def meeting(term: Term) -> list[Tensor]:
+    """The tensors in a sum of products of one's steps with another's, as in attention."""
+    parts = [f for f in factors(term.body) if isinstance(f, Read) and f.tensor.batched]
+    parts = [part for part in parts if len(part.at) > 1]
+    meet = term.summed and len({part.at[0] for part in parts}) > 1
+    return [part.tensor for part in parts] if meet else []

@@ -9,6 +9,7 @@ from ...equations.expressions import reads
 from ...equations.matrix_form import matrix_form
 from ..layers import TracedLayer
 from ..passes import Passes
+from .axes import meeting
 
 
 @dataclass
@@ -39,6 +40,10 @@ def columns(trace: Passes) -> list[Column]:
     graph, defined = trace.graph, {equation.target: equation for equation in trace.forward}
     *layers, loss = trace.layers
     ends = {tensor for layer in layers for tensor in (*layer.inputs, layer.output)}
+    for equation in (e for layer in layers for e in layer.equations if not e.target.gradient):
+        # Where steps meet, as in attention, both sides and the result are worth seeing.
+        if met := [tensor for term in equation.terms for tensor in meeting(term)]:
+            ends.update([equation.target, *met])
     drawn = {
         equation.target: Column(layer, equation)
         for layer in layers
@@ -48,13 +53,13 @@ def columns(trace: Passes) -> list[Column]:
     place = {tensor: number for number, tensor in enumerate([*graph.inputs, *defined])}
     masks = set(graph.masks.values())  # nearly every layer reads them
     for column in drawn.values():
-        behind, pending = set(), list(column.equation.inputs)
+        behind, pending = list[Tensor](), list(column.equation.inputs[::-1])
         while pending:
             if (tensor := pending.pop()) not in behind:
-                behind.add(tensor)
+                behind.append(tensor)
                 if tensor in defined and tensor not in drawn and tensor not in masks:
-                    pending += defined[tensor].inputs
-        column.inputs = sorted(behind & {*drawn, *graph.inputs}, key=place.__getitem__)
+                    pending += defined[tensor].inputs[::-1]
+        column.inputs = [tensor for tensor in behind if tensor in drawn or tensor in graph.inputs]
         column.parameters = [tensor for tensor in column.layer.parameters if tensor in behind]
     drawn[loss.output] = Column(loss, defined[loss.output], list(dict.fromkeys(graph.outputs)))
 
@@ -71,6 +76,7 @@ def columns(trace: Passes) -> list[Column]:
 
 
 def _stands_out(equation: Equation, layer: TracedLayer) -> bool:
-    """Inside a layer: a product with a matrix of weights, or what a recurrence carries on."""
-    weighted = any(len(t.shape) > 1 for t in equation.inputs if t in layer.parameters)
+    """Inside a layer: a product with a matrix, or what a recurrence weighs or carries on."""
+    weights = [tensor for tensor in equation.inputs if tensor in layer.parameters]
+    weighted = any(len(tensor.shape) > 1 or equation.recurrence for tensor in weights)
     return equation.target in layer.states or (weighted and equation.target.batched)

@@ -43,7 +43,7 @@ function symbol(tensor, at) {
   return node;
 }
 
-const subscriptOf = (tensor, at) => tensor.indexed.map((axis) => at[axis]).join(", ");
+const subscriptOf = (tensor, at) => tensor.indexed.map((axis) => at[axis]).join(", ").replaceAll("-", "−");
 const elementName = (tensor, at) => tensor.label + (tensor.indexed.length ? `[${subscriptOf(tensor, at)}]` : "");
 const elementText = (tensor, at) => `${elementName(tensor, at)} = ${format(tensor.get(at))}`;
 const counted = (count, word) => `${count.toLocaleString("en")} ${word}${count === 1 ? "" : "s"}`;

@@ -8,14 +8,9 @@ const argmax = (values) => values.reduce((best, value, n) => (value > values[bes
 const product = (values) => values.reduce((a, b) => a * b, 1);
 const total = (values) => values.reduce((sum, value) => sum + value, 0);
 
-const ENDLESS = 1e29; // from here on a number stands for infinity, as a hidden step's score does, and sets no scale
-
 function furthestFromZero(values) {
-  let [best, most] = [0, 0];
-  for (let n = 0; n < values.length; n++) {
-    const size = Math.abs(values[n]);
-    if (size > most && size < ENDLESS) [best, most] = [n, size];
-  }
+  let best = 0;
+  for (let n = 1; n < values.length; n++) if (Math.abs(values[n]) > Math.abs(values[best])) best = n;
   return best;
 }
 
