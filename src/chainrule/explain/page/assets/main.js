@@ -10,9 +10,11 @@ const FIGURES = {
   verdict: verdictFigure,
   why: whyFigure,
   health: healthFigure,
+  steps: stepsFigure,
   sheet: sheetFigure,
   sums: sumsFigure,
   tabs: tabsFigure,
+  knob: knobFigure,
   reset: resetFigure,
   question: questionFigure,
 };
