@@ -95,7 +95,10 @@ def rows(*counts):
 def images(*counts):
     for count in map(int, counts or (6000, 60_000)):
         measure(SCRIPTS / "make_data.py", "images", count, f"images{count}")
-        row(f"train for 1 epoch, {count:,} files", *train(f"images{count}", "--epochs", 1))
+        row(
+            f"train for 1 epoch, {count:,} files",
+            *train(f"images{count}", "--epochs", 1, "--layers", "cnn"),
+        )
         row(f"predict, {count:,} files", *predict(f"images{count}"))
 
 

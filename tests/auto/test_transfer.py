@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from chainrule.auto.pretrained_spec import Choice
 from chainrule.auto.run import Run
 from chainrule.auto.splits.preparing import prepare
 from chainrule.auto.tracing import trace_of
+from chainrule.auto.transfer import candidates
 from chainrule.auto.transfer.backbones import Backbones
 from chainrule.auto.transfer.candidates import tuned
 from chainrule.auto.transfer.sizes import reading_shape, resized
@@ -90,6 +92,26 @@ def test_useless_features_lose_the_trial_which_a_resumed_run_skips(tmp_path, mon
     cr.train(photos, **options, resume=True)
     said = capsys.readouterr().err
     assert "finished training already" in said and "Computing" not in said
+
+
+def test_folds_compute_each_images_features_once(tmp_path, monkeypatch):
+    fill_cache(tmp_path, monkeypatch)
+    seen = []
+
+    def means(self, x, threads):
+        seen.append(len(x))
+        return x.mean(axis=(1, 2, 3))[:, None] * np.arange(32)
+
+    monkeypatch.setattr(cr.Network, "predict", means)
+    options, choice = TrainOptions(), Choice("convnext_tiny", "frozen")
+    backbones, splits = Backbones(options, Run(tell=None)), prepare(colours(), options, print)
+    first = candidates.frozen(choice, splits, backbones).splits.train
+    other = replace(splits, train=replace(splits.train, rows=np.arange(40)))
+    second = candidates.frozen(choice, other, backbones).splits.train
+    assert len(seen) == 2  # a chunk for the 32 training images, and one for the 8 that are new
+    wanted = splits.train.x.mean(axis=(1, 2, 3))
+    for part in (first, second):
+        assert np.corrcoef(part.x[part.rows, 5], wanted[part.rows])[0, 1] > 0.999
 
 
 def start_of(layers, way, data):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...arrays import Array
 from ...data import Images
 from ...data.encoding.array_inputs import USUAL_SIDE
 from ...data.images import MAX_SIDE
@@ -34,6 +35,7 @@ class Backbones:
 
     def __post_init__(self) -> None:
         self.asked = asked_for(self.options.layers)
+        self.features: dict[str, Array] = {}  # kept for the next fold; NaN where not yet known
         self._fetched: dict[str, bool] = {}
 
     def choices(self, shape: Shape, count: int) -> Sequence[Choice]:

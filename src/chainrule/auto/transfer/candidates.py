@@ -15,6 +15,7 @@ from ...equations import Shape
 from ...network import Network
 from ...nn.layers import BatchNorm, GlobalAvgPool, Rescale
 from ...training.distributed import Ranks
+from ...training.fingerprint import fingerprint
 from ...zoo.pieces import Piece, architecture_of, assemble, pieces_of
 from ...zoo.published import standardise
 from ..defaults.hyperparameters import Hyperparameters, choose_hyperparameters
@@ -139,17 +140,19 @@ def _taking(data: Splits, features: int) -> Splits:
 def _with_features(part: Part, body: Network, backbones: Backbones) -> Part:
     """``part`` with features in place of its images. Under MPI, each rank computes a share."""
     ranks, run = Ranks(backbones.run.comm), backbones.run
-    mine, found = part.rows[ranks.rank :: ranks.size], list[Array]()
+    unknown = np.full((len(part.x), *body.output_shape), np.nan, np.float32)
+    features = backbones.features.setdefault(fingerprint([part.x, body.layers]), unknown)
+    wanted = part.rows[np.isnan(features[part.rows, 0])]
+    mine, found = wanted[ranks.rank :: ranks.size], list[Array]()
     hidden = None if run.tell and run.is_first else True  # None: unless it is a terminal
     for start in tqdm(range(0, len(mine), CHUNK), bar_format=_BAR, disable=hidden, leave=False):
         rows = mine[start : start + CHUNK]
         x = part.x[np.resize(rows, CHUNK)]
         found.append(body.predict(x, threads=backbones.options.threads)[: len(rows)])
-    features = np.zeros((len(part.x), *body.output_shape), np.float32)
     for rank, share in enumerate(ranks.meet("sharing features", found) if run.comm else [found]):
         if share:
-            features[part.rows[rank :: ranks.size]] = np.concatenate(share)
-    return replace(part, x=features)
+            features[wanted[rank :: ranks.size]] = np.concatenate(share)
+    return replace(part, x=np.nan_to_num(features))
 
 
 _BAR = "features {bar} {remaining} left"
