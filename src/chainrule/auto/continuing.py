@@ -6,6 +6,7 @@ import os
 from copy import copy
 from dataclasses import replace
 
+from ..data.encoding.masks import Masks
 from ..data.encoding.table_inputs import TableInputs
 from ..data.tables.spellings import name_key
 from ..data.wording import listed, option
@@ -15,6 +16,7 @@ from .defaults.hyperparameters import choose_hyperparameters
 from .defaults.start import Start
 from .model import Model, is_onnx, load
 from .options import TrainOptions
+from .segmentation.unet import unet_hyperparameters
 from .splits.inherited import Inherited
 from .splits.preparing import Splits
 
@@ -47,7 +49,10 @@ def with_fixed_decay(options: TrainOptions) -> TrainOptions:
 def continued(model: Model, splits: Splits, options: TrainOptions) -> Start:
     """A copy of the model's network, which stays as it is."""
     network, layers = copy(model.network), model.record.layers.partition(_FROM)[0]
-    hyper = choose_hyperparameters(options, splits, network, layers)
+    if isinstance(splits.target, Masks):
+        hyper = unet_hyperparameters(splits, options)
+    else:
+        hyper = choose_hyperparameters(options, splits, network, layers)
     if not (options.lr or isinstance(hyper.lr, Schedule)):
         hyper = replace(hyper, lr=float(f"{GENTLER * hyper.lr:.2g}"))
     weights = fingerprint(list(network.weights.arrays.values()))  # so that a resumed run knows them

@@ -8,13 +8,16 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Array
+from ..data.encoding.masks import Masks
 from ..data.encoding.table_inputs import Inputs
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import UNKNOWN, Classes, TargetEncoding
-from ..data.wording import counted
+from ..data.wording import counted, listed
 from ..network import Network
 from ..training.fingerprint import fingerprint
 from .record import Record
 from .scores import Evaluation
+from .segmentation.scores import MaskEvaluation
 from .splits.part import Part
 from .verdict import verdict
 
@@ -36,6 +39,8 @@ class Predictor(Protocol):
 
 
 def evaluate(model: Predictor, part: Part) -> Evaluation:
+    if isinstance(model.target, Masks):
+        return MaskEvaluation.of(model.network, model.target, part)
     x = part.x if len(part.rows) == len(part.x) else part.x[part.rows]  # all of it: no copy
     scored = np.isin(np.flatnonzero(part.truth == UNKNOWN), part.rows) if part.unknown else ()
     truth, unknown = part.truth[part.rows], tuple(compress(part.unknown, scored))
@@ -86,6 +91,12 @@ class Findings:
             labels, worst = evaluation.named[0], pairs.most_common(CONFUSIONS_SHOWN)
             mistakes = (f"{labels[true]} as {labels[said]} ({n:,})" for (true, said), n in worst)
             lines.append(f"Most often mistaken: {', '.join(mistakes)}")
+        elif isinstance(evaluation.target, Masks | Tags):
+            each = zip(evaluation.overlap.by_class(), evaluation.target.labels, strict=True)
+            weakest = (
+                f"{label} ({dice:.3f})" for dice, label in sorted(p for p in each if p[0] >= 0)
+            )
+            lines.append(f"Each, weakest first: {listed(weakest, 6)}")
         return lines
 
     def leakage_warning(self) -> list[str]:

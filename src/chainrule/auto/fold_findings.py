@@ -16,7 +16,7 @@ from .splits.part import Part
 # The scores whose mean and standard deviation over the folds are given.
 SPREAD = (
     "loss", "accuracy", "balanced_accuracy", "auc", "average_precision", "brier",
-    "calibration_error", "recall", "precision", "r2", "rmse", "mae", "dice",
+    "calibration_error", "recall", "precision", "r2", "rmse", "mae", "dice", "iou", "f1",
 )  # fmt: skip
 
 

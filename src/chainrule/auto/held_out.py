@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from ..data.encoding.masks import Masks
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import Classes
 from .findings import Findings
 
@@ -31,6 +33,10 @@ class HeldOut:
             (names, places), labels = scored.named, scored.target.values()
             every = np.array([*labels, *names[len(labels) :]], object) if scored.unknown else labels
             truth, said, chances = every[places], labels[scored.predicted], scored.answers
+        elif isinstance(scored.target, Tags):
+            truth, said, chances = truth == 1, scored.target.decide(said), said
+        elif isinstance(scored.target, Masks):  # the masks' paths, and each image's Dice
+            said = scored.overlap.by_sample()
         elif truth.shape[1] == 1:
             truth, said = truth[:, 0], said[:, 0]
         files = [files[row] for row in scored.rows] if files else None

@@ -18,7 +18,10 @@ from msgspec.structs import replace
 from .. import io
 from ..arrays import Array
 from ..data import Data, Dataset, Reading, Table, read
-from ..data.encoding.table_inputs import Inputs
+from ..data.datasets import with_images
+from ..data.encoding.masks import Masks, TileInputs, ragged
+from ..data.encoding.table_inputs import Inputs, takes_images
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from ..io.disk import FilePath
 from ..io.model_file import blamed_on
@@ -34,6 +37,8 @@ from .held_out import HeldOut
 from .intervals import Interval, interval_of, margins_of
 from .record import Curve, Record
 from .report import write_report
+from .segmentation.predicting import predicted_masks
+from .segmentation.tiles import probabilities
 from .splits.part import Part
 from .verdict import decision_rule
 
@@ -66,7 +71,11 @@ class Model:
     def __post_init__(self) -> None:
         target, outputs = self.target, math.prod(self.network.output_shape)
         binary = isinstance(target, Classes) and (outputs, target.size) == (1, 2)
-        if self.inputs.shape != self.network.input_shape or not (outputs == target.size or binary):
+        fits = outputs == target.size or binary
+        if isinstance(target, Masks) or isinstance(self.inputs, TileInputs):
+            both = isinstance(target, Masks) and isinstance(self.inputs, TileInputs)
+            fits = both and self.network.output_shape == (*self.inputs.shape[:2], target.size)
+        if self.inputs.shape != self.network.input_shape or not fits:
             raise ValueError("the encoding does not fit the network's input and output")
         if self.record.scores and not self._scored:
             self._scored = self._weights()
@@ -88,6 +97,8 @@ class Model:
     @property
     def classes(self) -> Array | None:
         """The labels, in the order of ``predict_proba``'s columns."""
+        if isinstance(self.target, Tags | Masks):
+            return np.array(self.target.labels, object)
         return self.target.values() if isinstance(self.target, Classes) else None
 
     @property
@@ -109,13 +120,26 @@ class Model:
     def history(self) -> History:
         return self.record.history()
 
+    def taken(self, dataset: Dataset) -> Dataset:
+        """A model of images takes a table for the images that it names."""
+        return with_images(dataset, self.target.columns) if takes_images(self.inputs) else dataset
+
+    @contextmanager
+    def _opened(self, data: Data, reading: Mapping[str, Any]) -> Iterator[Dataset]:
+        """Notes that bear on a prediction become warnings, at the line that called the model."""
+        yield (dataset := self.taken(read(data, Reading(**reading))))
+        for note in dict.fromkeys(dataset.warnings if isinstance(dataset, Table) else ()):
+            warnings.warn(f"{dataset.name}: {note}", stacklevel=4)
+
     def encode(self, data: Data, **reading: Any) -> Array:
         """The samples as ``network`` takes them."""
-        with _opened(data, reading) as dataset:
+        with self._opened(data, reading) as dataset:
             return self.inputs.encode(dataset, self.target.columns)
 
     def answers(self, x: Array) -> Array:
         """For encoded samples: a probability for each class, or numbers in the target's units."""
+        if isinstance(self.target, Masks):
+            return ragged(probabilities(self.network, image) for image in x)
         return self.target.from_network(self.network.predict(x).reshape(len(x), -1))
 
     def answers_to(self, dataset: Dataset) -> Array:
@@ -136,10 +160,17 @@ class Model:
     ) -> Array | Interval:
         """A label or a number for each row or image, in order; None or NaN if it is unreadable.
 
+        Of tags, each has a list; of masks, an array of the image's own size.
         ``interval=0.9`` gives ``prediction, lower, upper``, which hold 90% of new samples' truths.
         """
-        with _opened(data, reading) as dataset:
+        with self._opened(data, reading) as dataset:
+            if isinstance(target := self.target, Masks) and interval is None:
+                masks = predicted_masks(self, dataset)
+                return ragged(None if mask is None else target.pixels(mask) for mask in masks)
             answers = self.answers_to(dataset)
+        if isinstance(target, Tags) and interval is None:
+            tags = (target.named(target.decide(row)) if row[0] >= 0 else None for row in answers)
+            return ragged(tags)
         if interval is not None:
             parts = self.interval(answers, interval)
             return Interval(*(part[:, 0] for part in parts)) if answers.shape[1] == 1 else parts
@@ -149,9 +180,9 @@ class Model:
         return answers[:, 0] if answers.shape[1] == 1 else answers
 
     def predict_proba(self, data: Data, **reading: Any) -> Array:
-        if not isinstance(self.target, Classes):
+        if isinstance(self.target, Quantities):
             raise ValueError("this model predicts numbers, so it has no probabilities")
-        with _opened(data, reading) as dataset:
+        with self._opened(data, reading) as dataset:
             return self.answers_to(dataset)
 
     def evaluate(
@@ -166,7 +197,7 @@ class Model:
 
         Samples that were trained on are counted, as ``not_scored``, unless ``include_trained``.
         """
-        with _opened(data, reading) as dataset:
+        with self._opened(data, reading) as dataset:
             findings = Findings(self, Part.of(dataset, self.inputs, self.target), include_trained)
         if report is not None:
             write_report(report, findings)
@@ -267,14 +298,6 @@ def load(path: FilePath, *, input_shape: Sequence[int] | None = None) -> Model |
     with blamed_on(path):
         parts = convert(extra["model"], _Saved)
         return Model(network, parts.inputs, parts.target, parts.record)
-
-
-@contextmanager
-def _opened(data: Data, reading: Mapping[str, Any]) -> Iterator[Dataset]:
-    """The notes that bear on a prediction become warnings, at the line that called the model."""
-    yield (dataset := read(data, Reading(**reading)))
-    for note in dict.fromkeys(dataset.warnings if isinstance(dataset, Table) else ()):
-        warnings.warn(f"{dataset.name}: {note}", stacklevel=4)
 
 
 def is_onnx(path: FilePath) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..data import Data, DataError, Dataset, Images, Reading, Table
+from ..data import Data, DataError, Dataset, Images, Reading
+from ..data.datasets import table_of
 from ..data.encoding.targets import TASKS
 from ..data.wording import option
 from ..nn.checks import number, positive, whole
@@ -42,7 +43,9 @@ class TrainOptions(Reading):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.task not in (None, *TASKS):
-            raise ValueError(f"task must be {' or '.join(TASKS)}, not {self.task!r}")
+            raise ValueError(
+                f"task must be {', '.join(TASKS[:-1])} or {TASKS[-1]}, not {self.task!r}"
+            )
         if self.split not in (None, "random", "time"):
             raise ValueError(f"split must be random or time, not {self.split!r}")
         whole("the seed", self.seed, 0)
@@ -69,10 +72,14 @@ class TrainOptions(Reading):
 
     def check_fits(self, dataset: Dataset) -> None:
         """An option that this kind of data has no use for is a mistake, never passed over."""
-        unusable = [] if isinstance(dataset, Images) else ["size"]
-        if not isinstance(dataset, Table):
-            unusable += ["target", "group", "ignore", "numeric", "categorical"]
-        for name in unusable:
+        kinds: dict[str, str] = {}
+        if not isinstance(dataset, Images):
+            kinds |= dict.fromkeys(["size", "masks"], "folders of images")
+        if table_of(dataset) is None:
+            names = ["target", "group", "ignore", "numeric", "categorical", "images"]
+            kinds |= dict.fromkeys(names, "tables")
+        if self.masks:
+            kinds |= dict.fromkeys(["target", "task"], "data without masks")
+        for name, kind in kinds.items():
             if getattr(self, name):
-                kind = "folders of images" if name == "size" else "tables"
                 raise DataError(f"{dataset.name}: {option(name)} is only for {kind}")

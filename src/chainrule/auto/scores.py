@@ -10,11 +10,12 @@ import numpy as np
 
 from ..arrays import Array
 from ..caching import cached_property
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from .curves import average_precision, calibration_error
+from .overlap import Overlap, Z, student
 
 _TINY = float(np.finfo(np.float32).tiny)
-Z = 1.959964  # standard errors in half of a 95% interval
 DOMINANT = 0.85  # the share of one class from which accuracy says little
 
 
@@ -36,8 +37,17 @@ class Evaluation:
         """For each sample: its cross-entropy, or its mean squared error."""
         if isinstance(self.target, Quantities):
             return np.asarray(np.square(self.answers - self.truth).mean(axis=1))
+        if isinstance(self.target, Tags):
+            chances = np.where(self.truth == 1, self.answers, 1 - self.answers.astype(float))
+            return np.asarray(-np.log(chances.clip(1e-7)).mean(axis=1))
         chance = self.answers[np.arange(len(self.truth)), np.maximum(self.truth, 0)].astype(float)
         return np.asarray(-np.log(np.clip(chance * (self.truth >= 0), _TINY, 1)))
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        assert isinstance(self.target, Tags)
+        true, said = self.truth == 1, self.target.decide(self.answers)
+        return Overlap(*(marks.astype(int) for marks in (true, said, true & said)))
 
     @cached_property
     def predicted(self) -> Array:
@@ -72,6 +82,8 @@ class Evaluation:
         scores = {"samples": len(self.truth), "loss": float(self.errors.mean())}
         if isinstance(self.target, Classes):
             return scores | self._class_scores(self.target)
+        if isinstance(self.target, Tags):
+            return scores | self._tag_scores()
         r2 = float(self.r2().mean())
         scores |= {"r2": r2, **self._r2_interval(r2), "rmse": math.sqrt(scores["loss"])}
         return scores | {"mae": float(abs(self.answers - self.truth).mean()), "baseline": 0.0}
@@ -94,6 +106,17 @@ class Evaluation:
             scores["threshold"] = target.threshold
             for name, whole in (("recall", samples), ("precision", said)):
                 scores[name] = float(hits[target.rare] / max(1, whole[target.rare]))
+        return scores
+
+    def _tag_scores(self) -> dict[str, float]:
+        overlap, true = self.overlap, self.truth == 1
+        always = overlap.if_always_said(len(true))
+        scores = overlap.scores("f1") | {
+            "accuracy": float((overlap.true == overlap.said).all(axis=1).mean()),
+            "baseline": float(always.mean()) if len(always) else 1.0,
+        }
+        if len(varied := np.flatnonzero(true.any(axis=0) & ~true.all(axis=0))):
+            scores["auc"] = float(np.mean([auc(self.answers[:, n], true[:, n]) for n in varied]))
         return scores
 
     def sought(self) -> list[int]:
@@ -126,8 +149,7 @@ class Evaluation:
         if r2 == 1 or count < 3 or not variance.all():
             return {}
         influence = ((left - spread * left.mean(axis=0) / variance) / variance).mean(axis=1)
-        student = Z + 2.4 / (count - 2)  # close to Student's t
-        factor = math.exp(student * influence.std(ddof=1) / (1 - r2) / math.sqrt(count))
+        factor = math.exp(student(count - 1) * influence.std(ddof=1) / (1 - r2) / math.sqrt(count))
         return {"r2_low": 1 - (1 - r2) * factor, "r2_high": 1 - (1 - r2) / factor}
 
     def r2(self) -> Array:

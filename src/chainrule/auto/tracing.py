@@ -10,16 +10,20 @@ import numpy as np
 
 from ..arrays import Array
 from ..data import Arrays, DataError, Dataset, Images, Table
-from ..data.datasets import tell_notes
+from ..data.datasets import table_of, tell_notes
 from ..data.encoding.columns import CONTACT, Category
+from ..data.encoding.masks import Masks
 from ..data.encoding.table_inputs import TableInputs
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import ABSENT, UNKNOWN, Classes, Quantities
-from ..data.wording import Say
+from ..data.masks.files import resized
+from ..data.wording import Say, option
 from ..explain import Trace
 from ..explain.annotation import Annotation, Cell
 from ..nn.heads import predicts
 from .model import Model
 from .photos import SMALL, data_address, photo
+from .segmentation.tiles import padded, probabilities
 
 PHOTO_SIDE = 2048  # pixels
 
@@ -29,14 +33,24 @@ def trace_of(model: Model, dataset: Dataset, sample: int, say: Say) -> Trace:
         raise DataError(f"{dataset.name}: the samples are 0 to {len(dataset) - 1}, not {sample}")
     target, network = model.target, model.network
     title = f"Sample {sample} of {Path(dataset.name).name}"
+    source, place = dataset, sample
     if isinstance(dataset, Images):  # so that only one is decoded
         title = Path(dataset.files[sample]).name
-        dataset, sample = replace(dataset, files=[dataset.files[sample]]), 0
-    x = model.inputs.encode(dataset, target.columns)[sample : sample + 1]
+        source, place = replace(dataset, files=[dataset.files[sample]]), 0
+        dataset, sample = (dataset, sample) if dataset.table else (source, place)
+    x = model.inputs.encode(source, target.columns)[place : place + 1]
+    if isinstance(target, Masks):
+        return _trace_of_tile(model, x[0], source, title, say)
     answers = model.answers(x)
     if isinstance(target, Classes):
         note, truth = _classes(target, answers, dataset, sample)
         y, classes = model.for_network(truth), target.labels
+    elif isinstance(target, Tags):
+        y, classes = target.decide(answers), target.labels
+        note = Annotation(tuple(answers[0].tolist()), None, stand_in="the predicted tags")
+        with suppress(DataError):  # the data has no tags
+            if not np.isnan(truth := target.read(dataset)[sample : sample + 1]).any():
+                y, note = truth, replace(note, target=target.told(truth[0]), stand_in=None)
     else:
         note, truth = _quantities(target, answers, dataset, sample)
         y, classes = model.for_network(truth).reshape(1, *network.output_shape), None
@@ -49,10 +63,25 @@ def trace_of(model: Model, dataset: Dataset, sample: int, say: Say) -> Trace:
     tell_notes(dataset, say)
     cells, features = _cells(model, dataset, sample, x[0])
     trace = Trace(network, x, y, classes=classes, features=features, title=title, training=False)
-    if isinstance(dataset, Images) and (own := photo(dataset.path(0), PHOTO_SIDE)) is not None:
+    if isinstance(dataset, Images) and (own := photo(dataset.path(sample), PHOTO_SIDE)) is not None:
         note = replace(note, photo=data_address(own) if min(own.shape[:2]) > SMALL else None)
     trace.annotation = replace(note, cells=tuple(cells))
     return trace
+
+
+def _trace_of_tile(model: Model, image: Array, source: Dataset, title: str, say: Say) -> Trace:
+    """Of the tile in the middle of the image."""
+    size = model.inputs.shape[:2]
+    if source.reading.masks:
+        mask = resized(model.for_network(model.target.read(source))[0], image.shape[:2])
+    else:
+        say(f"Note: with no {option('masks')}, the loss uses the predicted classes")
+        mask = probabilities(model.network, image).argmax(axis=-1)
+    top, left = np.maximum(0, np.subtract(mask.shape, size)) // 2
+    x, y = (
+        padded(a, size)[None, top : top + size[0], left : left + size[1]] for a in (image, mask)
+    )
+    return Trace(model.network, x, y, title=f"The middle of {title}", training=False)
 
 
 def _classes(
@@ -60,8 +89,8 @@ def _classes(
 ) -> tuple[Annotation, Array]:
     """The annotation, and the class that the loss is measured against."""
     chosen, truth, label = target.decide(answers), np.array([UNKNOWN]), None
-    if isinstance(dataset, Table) and (column := dataset.find(target.column or "")):
-        label = dataset.row(sample)[column]
+    if (table := table_of(dataset)) and (column := table.find(target.column or "")):
+        label = table.row(sample)[column]
     elif isinstance(dataset, Arrays) and dataset.y is not None and dataset.y.ndim == 1:
         label = str(dataset.y[sample])
     with suppress(DataError):  # the data has no labels, or none that the model knows
@@ -97,6 +126,7 @@ def _quantities(
 
 
 def _has_targets(dataset: Dataset, columns: tuple[str, ...]) -> bool:
+    dataset = table_of(dataset) or dataset
     if isinstance(dataset, Table):
         return bool(columns) and all(map(dataset.find, columns))
     if isinstance(dataset, Arrays):

@@ -14,12 +14,14 @@ from msgspec import structs
 
 from ..arrays import Array
 from ..data import Data
+from ..data.encoding.masks import Masks
 from ..data.encoding.targets import Classes, TargetEncoding
 from ..data.wording import flag, option
 from ..io.disk import FilePath
 from ..network import Network
 from ..training.checkpoint import Checkpoint
 from ..training.fingerprint import fingerprint
+from ..training.history import History
 from ..training.stopping import EarlyStopping
 from .continuing import continued, inherited_from, model_to_start_from, with_fixed_decay
 from .defaults.cross_validation import CrossValidation
@@ -34,6 +36,7 @@ from .record import Curve, Record
 from .report import write_report
 from .run import Run
 from .saving import Saving
+from .segmentation.crops import fit_on_crops
 from .splits.folds import final_and_folds
 from .splits.leaks import describe_leaks
 from .splits.preparing import Splits, prepare
@@ -201,7 +204,10 @@ def _fit(
 ) -> None:
     """Train the network, and record its learning curves."""
     splits, hyper, validation = recipe.splits, recipe.hyper, recipe.validation
-    history = model.network.fit(
+    fit: Callable[..., History] = model.network.fit
+    if isinstance(model.target, Masks):
+        fit = partial(fit_on_crops, model.network)
+    history = fit(
         splits.train.x,
         recipe.y,
         rows=recipe.rows,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..data.encoding.masks import Masks
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from .scores import DOMINANT, accuracy_interval, auc_interval
 
@@ -21,9 +23,11 @@ class Headline:
     @staticmethod
     def of(scores: dict[str, float]) -> Headline:
         count, baseline = scores["samples"], scores["baseline"]
-        if "r2" in scores:
-            ends = (scores["r2_low"], scores["r2_high"]) if "r2_low" in scores else None
-            return Headline("R²", scores["r2"], ends, baseline, "z.3f")
+        for key, name in (("r2", "R²"), ("dice", "Dice"), ("f1", "F1")):
+            if key in scores:
+                low, high = scores.get(f"{key}_low"), scores.get(f"{key}_high")
+                ends = None if low is None or high is None else (low, high)
+                return Headline(name, scores[key], ends, baseline, "z.3f")
         if "auc" in scores and (baseline >= DOMINANT or "threshold" in scores):
             ends = auc_interval(scores["auc"], count * (1 - baseline), count * baseline)
             return Headline("AUC", scores["auc"], ends, 0.5, ".3f")
@@ -51,6 +55,17 @@ def verdict(scores: dict[str, float], target: TargetEncoding, what: str) -> list
         lines = [
             f"{score}; mean error {scores['mae']:.4g}, RMSE {scores['rmse']:.4g})",
             f"Always answering the mean scores R² {top.baseline:z.3f}",
+        ]
+    elif isinstance(target, Masks):
+        lines = [
+            f"{score}; the mean over the classes; IoU {scores['iou']:.3f})",
+            f"Always answering the commonest class scores Dice {top.baseline:.3f}",
+        ]
+    elif isinstance(target, Tags):
+        lines = [
+            f"{score}; the mean over the tags)",
+            f"Always answering every tag scores F1 {top.baseline:.3f}",
+            f"All of a sample's tags are right {scores['accuracy']:.1%} of the time",
         ]
     elif top.name == "AUC":
         lines = [

@@ -46,7 +46,9 @@ def parser() -> ArgumentParser:
     _reading_options(train)
 
     predict = command("predict", "write a CSV of predictions", "model", "data")
-    predict.add_argument("--out", metavar="FILE", help="default: standard output")
+    predict.add_argument(
+        "--out", metavar="FILE", help="default: standard output; for masks, a folder"
+    )
     predict.add_argument("--keep", action="append", default=[], metavar="COLUMN",
                          help="copy it to the output, as for an id; repeatable")  # fmt: skip
     predict.add_argument("--interval", type=float, metavar="X", help="add lower and upper, which "
@@ -97,7 +99,7 @@ def _train_options(train: ArgumentParser) -> None:
 
     add = train.add_argument_group("the data").add_argument
     add("--target", action="append", metavar="COLUMN", help="what to predict; repeatable")
-    add("--task", choices=["classification", "regression"], help="default: by the target")
+    add("--task", choices=["classification", "regression", "tags"], help="default: by the target")
     add("--test", metavar="DATA", help="score on this, and hold nothing out")
     add("--test-share", type=float, default=0.2, metavar="X", help="to hold out (default: 0.2)")
     add("--split", choices=["random", "time"], help="which samples to hold out (default: the "
@@ -133,6 +135,9 @@ def _result_options(command: ArgumentParser) -> None:
 
 
 def _reading_options(command: ArgumentParser) -> None:
+    add = command.add_argument_group("images").add_argument
+    add("--masks", metavar="FOLDER", help="a mask for each image, with a class for each pixel")
+    add("--images", metavar="FOLDER", help="where the files are that a table names, if not near it")
     add = command.add_argument_group("where a table leaves it open").add_argument
     add("--encoding", metavar="NAME", help="such as cp1251 or shift_jis")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")

@@ -11,6 +11,7 @@ from ..auto import Model, load
 from ..auto.model import is_onnx
 from ..auto.wrapping import usual_pixels, with_softmax, wrap
 from ..data import Dataset, Images, Reading, read
+from ..data.encoding.masks import Masks
 from ..network import Network
 from .printing import tell
 
@@ -29,14 +30,16 @@ def model_and_data(arguments: Namespace) -> tuple[Model, Dataset]:
     found = open_model(arguments)
     reading = Reading(**{field.name: getattr(arguments, field.name) for field in fields(Reading)})
     dataset = read(arguments.data, reading)
+    if arguments.masks and not isinstance(getattr(found, "target", None), Masks):
+        raise ValueError(f"{arguments.model} does not predict masks, so takes no --masks")
     if isinstance(found, Model):
         if arguments.pixels or arguments.task:
             raise ValueError(
                 f"{arguments.model} knows its encoding, so takes no --pixels or --task"
             )
-        if arguments.target:
+        if arguments.target and not isinstance(found.target, Masks):
             found.target = replace(found.target, column=arguments.target)
-        return found, dataset
+        return found, found.taken(dataset)
     labels = None
     if is_onnx(arguments.model):
         from ..onnx import read_classes

@@ -9,10 +9,15 @@ from typing import TypeAlias
 import numpy as np
 
 from ..arrays import Array
+from ..auto import Model
 from ..auto.findings import Findings
-from ..data import Dataset, Images, Table
-from ..data.datasets import tell_notes
+from ..auto.segmentation.predicting import write_masks
+from ..data import Dataset, Images
+from ..data.datasets import table_of, tell_notes
+from ..data.encoding.masks import Masks
+from ..data.encoding.tags import Tags
 from ..data.encoding.targets import Quantities, TargetEncoding
+from ..data.wording import counted
 from ..io import atomic_write
 from .operands import model_and_data
 from .paths import check_outputs
@@ -26,8 +31,11 @@ _FORMULA = re.compile(r"[=@\t\r].|[+-](?![\d.]+e[+-]\d+$).*[-+*/^&=(|!]", re.DOT
 
 
 def run(arguments: Namespace) -> None:
-    check_outputs([arguments.out], [arguments.model, arguments.data])
     model, dataset = model_and_data(arguments)
+    if isinstance(model.target, Masks):
+        _masks(arguments, model, dataset)
+        return
+    check_outputs([arguments.out], [arguments.model, arguments.data])
     answers = model.answers_to(dataset)
     tell_notes(dataset, tell)
     columns = _kept(dataset, arguments.keep) + _predictions(model.target, answers)
@@ -44,6 +52,14 @@ def run(arguments: Namespace) -> None:
         tell(f"Wrote {len(answers):,} predictions to {arguments.out}")
 
 
+def _masks(arguments: Namespace, model: Model, dataset: Dataset) -> None:
+    if arguments.out is None or arguments.keep or arguments.interval is not None:
+        raise ValueError("masks are written to a folder: give --out FOLDER, and no other output")
+    count = write_masks(model, dataset, arguments.out)
+    tell_notes(dataset, tell)
+    tell(f"Wrote {counted(count, 'mask')} to {arguments.out}")
+
+
 def cell(text: str) -> str:
     text = f"'{text}" if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if re.search('[",;\t\r\n]', text) else text
@@ -56,7 +72,7 @@ def _cells(texts: Iterable[str]) -> Array:
 def _kept(dataset: Dataset, wanted: Sequence[str]) -> Columns:
     """What tells the samples apart: their files, and the columns ``wanted`` as they are written."""
     columns = [("file", "%s", _cells(dataset.files))] if isinstance(dataset, Images) else []
-    table = dataset if isinstance(dataset, Table) else getattr(dataset, "table", None)
+    table = table_of(dataset)
     if not wanted:
         return columns
     if table is None:
@@ -79,12 +95,20 @@ def _numbers(name: str, target: Quantities, values: Array) -> Columns:
 def _predictions(target: TargetEncoding, answers: Array, decided: Array | None = None) -> Columns:
     if isinstance(target, Quantities):
         return _numbers("prediction", target, answers)
-    labels = _cells(target.labels)[target.decide(answers) if decided is None else decided]
+    assert not isinstance(target, Masks)
+    if isinstance(target, Tags):
+        labels = _tag_cells(target, target.decide(answers))
+    else:
+        labels = _cells(target.labels)[target.decide(answers) if decided is None else decided]
     chances = zip(target.labels, answers.T, strict=True)
     return [
         ("prediction", "%s", np.where(np.isnan(answers[:, 0]), "", labels)),
         *((f"probability_{label}", "%.7g", column) for label, column in chances),
     ]
+
+
+def _tag_cells(target: Tags, marks: Array) -> Array:
+    return _cells(target.separator.join(target.named(row)) for row in marks)
 
 
 def held_out_csv(findings: Findings) -> Iterator[bytes]:
@@ -96,6 +120,10 @@ def held_out_csv(findings: Findings) -> Iterator[bytes]:
     columns += [] if scored.folds is None else [("fold", "%d", scored.folds)]
     if isinstance(target := scored.target, Quantities):
         columns += _numbers("truth", target, scored.truth)
+    elif isinstance(target, Masks):
+        return csv_pieces([*columns, ("dice", "%.4f", scored.overlap.by_sample())])
+    elif isinstance(target, Tags):
+        columns.append(("truth", "%s", _tag_cells(target, scored.truth)))
     else:
         columns.append(("truth", "%s", _cells(scored.named[0])[scored.named[1]]))
     return csv_pieces(columns + _predictions(target, scored.answers, scored.decided))

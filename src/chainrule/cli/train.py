@@ -7,13 +7,17 @@ from contextlib import ExitStack
 from dataclasses import fields, replace
 from time import perf_counter
 
+import numpy as np
+
 from ..auto.model import is_onnx
 from ..auto.options import TrainOptions
 from ..auto.run import Run
 from ..auto.saving import Stopped
+from ..auto.segmentation.crops import Crops
 from ..auto.splits.leaks import describe_leaks
 from ..auto.training import Result, pipeline
 from ..data.datasets import SAMPLE_NAME
+from ..data.encoding.masks import Masks
 from ..io import atomic_write
 from ..network import world
 from ..network.profile import Profile
@@ -61,6 +65,8 @@ def _profile(result: Result, threads: int | None) -> Profile:
     recipe, batch = result.recipe, result.recipe.hyper.batch_size
     rows = recipe.rows[: 64 * batch]
     x, y = recipe.splits.train.x[rows], recipe.y[rows]
+    if isinstance(result.model.target, Masks):
+        x, y = Crops(result.model.network, x, y, batch).draw(batch, np.random.default_rng(0))
     return recipe.network.profile(x, y, batch_size=batch, optimizer=AdamW(), threads=threads)
 
 
@@ -76,5 +82,7 @@ def _conclude(arguments: Namespace, result: Result, data: str, seconds: float) -
     show_scores(scores if arguments.json else findings.lines(), warnings)
     report = f" and {arguments.report}" if arguments.report else ""
     tell(f"Saved {out}{report} after {seconds:.1f} s. Next:")
-    tell(f"  {command_line('predict', out, arguments.test or data, '--out', 'predictions.csv')}")
-    tell(f"  {command_line('explain', out, arguments.test or data)}")
+    given = [arguments.test or data, *(("--images", arguments.images) if arguments.images else ())]
+    predicted = "predicted-masks" if arguments.masks else "predictions.csv"
+    tell(f"  {command_line('predict', out, *given, '--out', predicted)}")
+    tell(f"  {command_line('explain', out, *given)}")

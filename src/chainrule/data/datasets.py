@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,6 +13,8 @@ import numpy as np
 from .arrays import SAMPLE, Arrays, is_array_file, read_arrays
 from .folders import read_folder
 from .images import Images, is_image_file
+from .masks.pairing import without_masks
+from .named_images import named_images
 from .reading import Reading
 from .tables import Table, read_table
 from .wording import Say
@@ -62,6 +64,20 @@ def read(data: Data, reading: Reading | None = None) -> Dataset:
     if len(parts) > 1:
         dataset.notes.append(f"using the {part} part of {data}")
     return dataset
+
+
+def with_images(dataset: Dataset, spared: Collection[str] = ()) -> Dataset:
+    """The images that a table names, if it does, and without any masks that lie among them."""
+    if isinstance(dataset, Table):
+        dataset = named_images(dataset, spared) or dataset
+    if isinstance(dataset, Images) and dataset.reading.masks and dataset.table is None:
+        return without_masks(dataset)
+    return dataset
+
+
+def table_of(dataset: Dataset) -> Table | None:
+    """The data itself, or the table that names its images."""
+    return dataset if isinstance(dataset, Table) else getattr(dataset, "table", None)
 
 
 def tell_notes(dataset: Dataset, say: Say) -> None:

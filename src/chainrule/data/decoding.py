@@ -92,6 +92,14 @@ def natural_shape(path: str) -> tuple[int, int, int]:
         return height, width, 1 if image.mode in _GREY_MODES else 3
 
 
+def upright(path: str) -> tuple[Image.Image, str | None]:
+    """The image in the file's own mode and size, and the file's format."""
+    with _opened(path) as image:
+        image.load()
+        turn = _UPRIGHT.get(_orientation(image))
+        return image.copy() if turn is None else image.transpose(turn), image.format
+
+
 def peak(path: str) -> float | None:
     """The largest value of an image with more than 8 bits a channel; None for any other."""
     with _opened(path) as image:

@@ -10,11 +10,14 @@ from typing import TypeAlias
 
 from .arrays import Arrays, is_array_file, read_arrays
 from .images import MAX_DEPTH, Images, find_images, is_image_file
+from .named_images import named_images
 from .parts import is_plain, part_named, words
 from .reading import DataError, Reading, visible
+from .tables import read_table
 from .wording import listed
 
 Reader: TypeAlias = Callable[[], Images | Arrays]
+LABELS = "_classes.csv"  # as Roboflow exports them
 
 
 def read_folder(path: Path, reading: Reading) -> Mapping[str, Reader]:
@@ -28,6 +31,8 @@ def read_folder(path: Path, reading: Reading) -> Mapping[str, Reader]:
             part: partial(_only_part, path / name, reading, notes if part == "train" else [])
             for part, name in parts.items()
         }
+    if LABELS in files:
+        return {"train": partial(_listed, path / LABELS, reading)}
     arrays = [path / name for name in files if is_array_file(name)]
     if arrays and not any(map(is_image_file, files)) and (len(arrays) > 1 or not folders):
         return read_arrays(str(path), arrays, reading)
@@ -50,7 +55,7 @@ def _entries(path: Path) -> tuple[list[str], list[str]]:
 
 def _is_labelled(path: Path) -> bool:
     folders, files = _entries(path)
-    return bool(folders) or any(map(is_array_file, files))
+    return bool(folders) or LABELS in files or any(map(is_array_file, files))
 
 
 def _unwrapped(path: Path) -> Path:
@@ -113,6 +118,12 @@ def _only_part(path: Path, reading: Reading, notes: list[str]) -> Images | Array
     dataset = next(iter(parts.values()))()
     dataset.notes.extend(notes)
     return dataset
+
+
+def _listed(path: Path, reading: Reading) -> Images:
+    if (images := named_images(read_table(path, reading))) is None:
+        raise DataError(f"{path}: it names none of the images beside it")
+    return images
 
 
 def _in_classes(path: Path, part: str, reading: Reading) -> Images:

@@ -1,4 +1,4 @@
-"""Folders of images, a folder for each class."""
+"""Image files: in a folder for each class, or named by a table."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ import numpy as np
 from ..arrays import Array
 from ..runtime.resources import allowed_cores
 from .reading import DataError, Reading, pass_over, visible
+from .tables import Table
 from .wording import counted, listed
 
 SUFFIXES = (
@@ -32,6 +33,7 @@ T = TypeVar("T")
 class Images:
     """Image files below ``root``. Each one's label is the first folder in its path, if any.
 
+    Or else they are the rows of a ``table``, which has the labels, and their names in ``column``.
     ``pixels`` leaves a broken file's row blank, and adds that row to ``bad``.
     """
 
@@ -39,11 +41,13 @@ class Images:
     files: list[str]
     notes: list[str] = field(default_factory=list)
     reading: Reading = field(default_factory=Reading)
+    table: Table | None = None
+    column: str | None = None
     bad: set[int] = field(default_factory=set, init=False)
 
     @property
     def name(self) -> str:
-        return str(self.root)
+        return str(self.root) if self.table is None else self.table.name
 
     def __len__(self) -> int:
         return len(self.files)
@@ -88,28 +92,43 @@ class Images:
 
         As bytes or, given the ``white`` of any 8-bit files, as floats in the files' own units.
         """
-        from .decoding import BrokenImage, decode, own_limit
+        from .decoding import decode
 
         if max(shape) > MAX_SIDE:
             raise DataError(f"{self.name}: a network's images are at most {MAX_SIDE} pixels a side")
         result = np.zeros((len(self), *shape), np.uint8 if white is None else np.float32)
-        flat, causes = result.reshape(len(self), -1), dict[int, str]()
+        flat = result.reshape(len(self), -1)
 
-        def fill(start: int) -> None:
+        def fill(row: int) -> None:
+            flat[row] = np.frombuffer(decode(self.path(row), shape, white), flat.dtype)
+
+        self.each(fill)
+        return result
+
+    def each(self, work: Callable[[int], T]) -> list[T | None]:
+        """``work`` on every row, on all cores. None where a file is broken."""
+        from .decoding import BrokenImage, own_limit
+
+        results: list[T | None] = [None] * len(self)
+        causes = {}
+
+        def task(start: int) -> None:
             for row in range(start, min(start + _PER_TASK, len(self))):
                 try:
-                    flat[row] = np.frombuffer(decode(self.path(row), shape, white), flat.dtype)
+                    results[row] = work(row)
                 except BrokenImage as error:
                     causes[row] = str(error)
 
         # Pillow decodes without Python's lock. On Ctrl-C, ``map`` cancels the tasks that wait.
         with own_limit(), ThreadPoolExecutor(allowed_cores()) as pool:
-            list(pool.map(fill, range(0, len(self), _PER_TASK)))
-        if causes:
-            named = [f"{self.files[row]} ({causes[row]})" for row in sorted(causes)]
+            list(pool.map(task, range(0, len(self), _PER_TASK)))
+        self.mark_bad(causes)
+        return results
+
+    def mark_bad(self, causes: dict[int, str]) -> None:
+        if named := [f"{self.files[row]} ({causes[row]})" for row in sorted({*causes} - self.bad)]:
             self.notes.append(pass_over(self.name, "image", named, len(self), self.reading))
             self.bad.update(causes)
-        return result
 
 
 def is_image_file(name: str) -> bool:

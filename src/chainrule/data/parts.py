@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
 
 _PARTS = {
     "train": "train|training|trainval",
@@ -24,6 +26,12 @@ def part_named(name: str) -> str | None:
         if any(re.fullmatch(f"{_JOINED}(?:{marks}){_JOINED}", word) for word in words(name))
     ]
     return found[0] if len(found) == 1 else None
+
+
+def shared_ending(*paths: Sequence[object]) -> int:
+    """How many of their last steps or words are the same in all of them."""
+    ends = zip(*map(reversed, paths), strict=False)
+    return len(list(takewhile(lambda steps: len(set(steps)) == 1, ends)))
 
 
 def is_plain(name: str) -> bool:

@@ -26,6 +26,8 @@ class Reading:
     dates: str | None = None  # "day-first" or "month-first"
     sheet: str | None = None
     header: bool | str | None = None  # or "yes" or "no"
+    images: str | Path | None = None  # the folder of the files that a table names
+    masks: str | Path | None = None  # the folder of the images' masks
     skip_bad: bool = False  # pass over bad cells, rows and images even if they are many
 
     def __post_init__(self) -> None:
@@ -35,6 +37,9 @@ class Reading:
             raise ValueError(f'dates must be "day-first" or "month-first", not {self.dates!r}')
         if self.header not in (None, True, False, "yes", "no"):
             raise ValueError(f'header must be "yes" or "no", not {self.header!r}')
+        for folder in (self.images, self.masks):
+            if folder is not None and not Path(folder).expanduser().is_dir():
+                raise FileNotFoundError(f"{folder}: there is no such folder")
 
     @property
     def has_header(self) -> bool | None:

@@ -12,6 +12,8 @@ from ..runtime.samples import pieces
 
 def fingerprint(value: object) -> str:
     """A description that is the same in every process: no addresses, no order of hashing."""
+    if isinstance(value, np.ndarray) and value.dtype == object:  # images of several sizes
+        return fingerprint(np.array(list(map(fingerprint, value)), bytes))
     if isinstance(value, np.ndarray):
         checksum = 0
         for _, piece in pieces(value):

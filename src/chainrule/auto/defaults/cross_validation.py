@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...data.encoding.targets import Classes
+from ...data.encoding.targets import Quantities
 from ...network import Network
 from ...runtime.resources import allowed_cores
 from ...training.history import History
@@ -49,7 +49,7 @@ class CrossValidation:
             return self._loss(replace(hyper, weight_decay=DECAYS[place]), pool)
 
         target = self.data.target
-        unit = 1 if isinstance(target, Classes) else np.square(target.scale).mean()
+        unit = np.square(target.scale).mean() if isinstance(target, Quantities) else 1
         worthwhile = LEAST_GAIN * unit * sum(len(held) for _, held in self.folds)
 
         def beats(place: int, other: int) -> bool:

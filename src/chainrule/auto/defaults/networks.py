@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ...arrays import Array
 from ...data.encoding.array_inputs import ArrayInputs, some_rows
 from ...data.encoding.columns import centre_and_scale
+from ...data.encoding.tags import Tags
 from ...data.encoding.targets import Classes, TargetEncoding
 from ...data.wording import option, suggestion
 from ...equations import Shape
@@ -29,11 +31,16 @@ def build(wanted: str | Sequence[Layer] | None, data: Splits, seed: int) -> tupl
     _check_output(layers, shape, data.target)
     unscaled = isinstance(data.inputs, ArrayInputs) and not data.inputs.centre
     if unscaled and not (isinstance(layers[0], Rescale) or takes_raw_values(layers)):
-        centre, scale = centre_and_scale(some_rows(data.train.x, data.train.rows))
-        factor = float(f"{1 / scale:.3g}")
-        layers.insert(0, Rescale(factor, round(-centre * factor, 2)))
+        layers.insert(0, rescaling(some_rows(data.train.x, data.train.rows)))
     ending = (f"dense {data.target.size}" if type(at) is Dense else _name(at) for at in head)
     return Network(layers, shape, seed=seed), ", ".join([spec.strip(" ,"), *ending])
+
+
+def rescaling(values: Array) -> Rescale:
+    """The layer that standardises such values."""
+    centre, scale = centre_and_scale(values)
+    factor = float(f"{1 / scale:.3g}")
+    return Rescale(factor, round(-centre * factor, 2))
 
 
 def _body(
@@ -62,12 +69,17 @@ def _head(layers: list[Layer], shape: Shape, target: TargetEncoding) -> list[Lay
     activation = None
     if isinstance(target, Classes):
         activation = ACTIVATIONS["binary" if sized and output == (1,) else "classes"]
+    elif isinstance(target, Tags):
+        activation = ACTIVATIONS["binary"]
     return missing_head(layers, activation, None if sized else target.size, output)
 
 
 def _check_output(layers: list[Layer], shape: Shape, target: TargetEncoding) -> None:
     output, size, classifies = _output_shape(layers, shape), target.size, type(target) is Classes
-    if not classifies and predicts(layers) != "values":
+    if isinstance(target, Tags):
+        if (predicts(layers), output) != ("binary", (size,)):
+            raise ValueError(f"for {size} tags the layers must end in 'dense {size}, sigmoid'")
+    elif not classifies and predicts(layers) != "values":
         raise ValueError(
             f"the target is a quantity, so the layers must end in 'dense {size}' with no "
             f"activation; if it holds classes, give {option('task', 'classification')}"

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from ...data.encoding.targets import Classes
+from ...data.encoding.masks import Masks
+from ...data.encoding.tags import Tags
+from ...data.encoding.targets import Classes, Quantities
 from ...io import atomic_write
 from ...io.disk import FilePath
 from ..findings import Findings, evaluate
@@ -14,7 +16,7 @@ from ..importance import permutation_importance
 from ..scores import Evaluation
 from ..splits.leaks import describe_leaks
 from ..verdict import Headline, origin
-from . import figures, sections
+from . import figures, overlaps, sections
 from .markup import Markup, scrolling, section, tag
 
 _OFFLINE = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -34,18 +36,14 @@ def write_report(path: FilePath, findings: Findings) -> None:
     details: Sequence[Markup | None] = []
     if evaluation:
         warnings += Headline.of(evaluation.scores()).doubt()
-        details = (
-            [
-                sections.confusion(evaluation),
-                sections.by_class(evaluation),
-                figures.probabilities(evaluation),
-            ]
-            if isinstance(target, Classes)
-            else [sections.residuals(evaluation)]
-        )
+        details = _details(evaluation)
     # Mistakes are sought among all samples, scored or not, since they may be wrong labels.
     all_scored = len(part.rows) == len(findings.whole.rows)
     every = evaluation if evaluation and all_scored else evaluate(model, findings.whole)
+    if isinstance(target, Masks):
+        samples: Sequence[Markup | None] = [overlaps.overlays(model, part, every)]
+    else:
+        samples = [sections.mistakes(model, part, every), *_reliance(findings, every)]
     body = tag(
         "main",
         tag("h1", title),
@@ -55,8 +53,7 @@ def write_report(path: FilePath, findings: Findings) -> None:
         figures.folds(findings),
         sections.learning(model),
         *details,
-        sections.mistakes(model, part, every),
-        *_reliance(findings, every),
+        *samples,
         section(
             "The model", "As chainrule summary shows it.", scrolling(tag("pre", model.summary()))
         ),
@@ -91,13 +88,22 @@ def _reliance(findings: Findings, every: Evaluation) -> list[Markup | None]:
     ]
 
 
+def _details(evaluation: Evaluation) -> Sequence[Markup | None]:
+    if isinstance(evaluation.target, Masks | Tags):
+        return [overlaps.by_class(evaluation)]
+    if isinstance(evaluation.target, Quantities):
+        return [sections.residuals(evaluation)]
+    parts = sections.confusion, sections.by_class, figures.probabilities
+    return [part(evaluation) for part in parts]
+
+
 def _cards(evaluation: Evaluation) -> Markup:
     scores = evaluation.scores()
     top, target = Headline.of(scores), evaluation.target
-    trivial = "commonest class" if isinstance(target, Classes) else "mean"
+    trivial = {Quantities: "the mean", Tags: "every tag"}.get(type(target), "the commonest class")
     cards = [
         (top.name, f"{top.value:{top.form}}", top.margin()),
-        ("Baseline", f"{top.baseline:{top.form}}", f"always answering the {trivial}"),
+        ("Baseline", f"{top.baseline:{top.form}}", f"always answering {trivial}"),
     ]
     if isinstance(target, Classes):
         balanced = f"{scores['balanced_accuracy']:.1%}"
@@ -112,6 +118,11 @@ def _cards(evaluation: Evaluation) -> Markup:
         else:
             use = f"for {target.labels[target.rare]}, chosen on validation data"
             cards.append(("Threshold", f"{target.threshold:.3g}", use))
+    elif isinstance(target, Masks):
+        cards.append(("IoU", f"{scores['iou']:.3f}", "the mean over the classes"))
+        cards.append(("Accuracy", f"{scores['accuracy']:.1%}", "of the pixels"))
+    elif isinstance(target, Tags):
+        cards.append(("Accuracy", f"{scores['accuracy']:.1%}", "of samples have all tags right"))
     else:
         cards += [
             ("Mean error", sections.amount(scores["mae"], 4), "in the target's units"),

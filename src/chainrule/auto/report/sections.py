@@ -7,8 +7,9 @@ import os
 import numpy as np
 
 from ...arrays import Array
-from ...data.encoding.array_inputs import ArrayInputs
-from ...data.encoding.targets import Classes
+from ...data.encoding.table_inputs import takes_images
+from ...data.encoding.tags import Tags
+from ...data.encoding.targets import Classes, Quantities
 from ...data.wording import listed
 from ..findings import Predictor
 from ..importance import grad_cams, occlusion_map, suits_grad_cam
@@ -33,7 +34,7 @@ def learning(model: Predictor) -> Markup | None:
         keys = {"training": name, "validation": f"val_{name}"}
         if series := {label: history[key] for label, key in keys.items() if history.get(key)}:
             legend = (tag("span", label, class_=f"key {label}") for label in series)
-            scaled = "" if isinstance(model.target, Classes) else " (of the standardised target)"
+            scaled = " (of the standardised target)" * isinstance(model.target, Quantities)
             panels.append(figure(charts.curves(name + scaled, series, history.best_epoch), *legend))
     lead = "A validation loss that rises while the training loss falls is a sign of overfitting."
     if model.record.rehearsed:
@@ -115,6 +116,8 @@ def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
     order, target = np.argsort(-evaluation.errors, kind="stable"), model.target
     if isinstance(target, Classes):
         order = order[(evaluation.truth != evaluation.predicted)[order]]
+    elif isinstance(target, Tags):
+        order = order[(evaluation.truth != target.decide(evaluation.answers)).any(axis=1)[order]]
 
     def told(n: int) -> tuple[str, str, str]:
         row = evaluation.rows[n]
@@ -125,6 +128,9 @@ def mistakes(model: Predictor, part: Part, evaluation: Evaluation) -> Markup:
             (labels, truth), said = evaluation.named, evaluation.predicted[n]
             sure = f"{target.labels[said]} ({evaluation.answers[n, said]:.0%})"
             return name, labels[truth[n]], sure
+        if isinstance(target, Tags):
+            true_tags, said_tags = evaluation.truth[n], target.decide(evaluation.answers[n])
+            return name, target.told(true_tags), target.told(said_tags)
         true_text, said_text = (
             ", ".join(f"{value:,.6g}" for value in values[n, :4])
             for values in (evaluation.truth, evaluation.answers)
@@ -185,6 +191,11 @@ def _heat_maps(model: Predictor, part: Part, evaluation: Evaluation) -> list[Mar
         labels = model.target.labels
         chosen = np.unique(evaluation.predicted, return_index=True)[1][:WORST]
         names = [f"said: {labels[said]}" for said in evaluation.predicted[chosen]]
+    elif isinstance(model.target, Tags):
+        chosen = np.unique(evaluation.answers.argmax(axis=0))[:WORST]
+        names = [
+            f"likeliest: {model.target.labels[n]}" for n in evaluation.answers[chosen].argmax(1)
+        ]
     else:
         chosen = np.arange(min(WORST, len(evaluation.rows)))
         names = [f"said: {value:,.6g}" for value in evaluation.answers[chosen, 0]]
@@ -192,7 +203,7 @@ def _heat_maps(model: Predictor, part: Part, evaluation: Evaluation) -> list[Mar
     x = evaluation.x[rows]
     maps = grad_cams(model, x) if suits_grad_cam(model) else [occlusion_map(model, i) for i in x]
     for row, image, found, name in zip(rows, _shown(x), maps, names, strict=True):
-        own = photo(os.path.join(part.name, part.files[row]), PHOTO_SIDE) if part.files else None
+        own = photo(os.path.join(part.root, part.files[row]), PHOTO_SIDE) if part.files else None
         image = image if own is None else own / 255
         heat = 0.8 * stretched(found, image.shape[:2])[..., None] ** 2
         blend = image.mean(axis=-1, keepdims=True) * (1 - heat) + heat * HEAT
@@ -201,7 +212,7 @@ def _heat_maps(model: Predictor, part: Part, evaluation: Evaluation) -> list[Mar
 
 
 def has_images(model: Predictor) -> bool:
-    return isinstance(model.inputs, ArrayInputs) and model.inputs.is_image
+    return takes_images(model.inputs)
 
 
 def _shown(x: Array) -> Array:

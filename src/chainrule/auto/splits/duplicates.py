@@ -21,6 +21,8 @@ MOST_COLUMNS = 64  # of an array; more are pixels or readings, which never agree
 
 def row_keys(x: Array) -> Array:
     """A 64-bit hash of each sample's values, the same in every process."""
+    if x.dtype == object:  # images of several sizes
+        return np.array([int.from_bytes(shake_128(i.tobytes()).digest(8)) for i in x], np.uint64)
     width = x[0].size
     factors = np.frombuffer(shake_128().digest(8 * width), "<u8") | np.uint64(1)
     keys, step = np.empty(len(x), np.uint64), max(1, _PIECE // width)

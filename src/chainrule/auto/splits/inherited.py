@@ -10,7 +10,7 @@ from msgspec import structs
 from ...arrays import Array
 from ...data import DataError, Dataset
 from ...data.encoding.table_inputs import Inputs
-from ...data.encoding.targets import Classes, TargetEncoding
+from ...data.encoding.targets import Classes, Quantities, TargetEncoding
 from ...data.wording import counted, listed, option
 from .seen import Seen
 from .splitter import Splitter
@@ -36,6 +36,8 @@ class Inherited:
         if isinstance(target := self.target, Classes):
             commonest = int(np.bincount(truth).argmax())
             return structs.replace(target, commonest=commonest, threshold=None)
+        if not isinstance(target, Quantities):
+            return target
         floors = zip(target.never_negative, truth.T, strict=False)
         never_negative = tuple(bool(was and values.min() >= 0) for was, values in floors)
         return structs.replace(target, never_negative=never_negative)

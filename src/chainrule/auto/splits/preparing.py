@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -11,12 +12,15 @@ from msgspec import structs
 
 from ...arrays import Array
 from ...data import Arrays, Data, DataError, Dataset, Images, Table, read, read_parts
-from ...data.datasets import tell_notes
+from ...data.datasets import table_of, tell_notes, with_images
 from ...data.encoding.array_inputs import ArrayInputs
 from ...data.encoding.column_types import ColumnTypes, describe_left_out
 from ...data.encoding.columns import Category, Date, Number
-from ...data.encoding.table_inputs import Inputs, TableInputs
-from ...data.encoding.targets import Classes, TargetEncoding, find_target
+from ...data.encoding.masks import Masks, TileInputs, find_masks
+from ...data.encoding.table_inputs import Inputs, TableInputs, takes_images
+from ...data.encoding.tags import Tags, as_marks
+from ...data.encoding.targets import Classes, Quantities, TargetEncoding, find_target
+from ...data.masks.pairing import masks_of
 from ...data.tables import Levels, match_levels, spelling_groups
 from ...data.wording import Say, counted, listed, option
 from ...equations import Shape
@@ -30,6 +34,9 @@ from .splitter import Splitter
 from .timeline import hold_out_latest
 
 LEAST_SAMPLES = 4
+TASK_NAMES = {
+    Classes: "classification", Quantities: "regression", Tags: "tagging", Masks: "segmentation",
+}  # fmt: skip
 # The encoding, all samples in it, and the reason for each column that it leaves out.
 _Encoded: TypeAlias = tuple[Inputs, Array, dict[str, str]]
 # The shape at which to read images, or None for the usual one.
@@ -64,7 +71,7 @@ def prepare(
     shape_for: ShapeFor = lambda _: None,
     old: Inherited | None = None,
 ) -> Splits:
-    dataset, others = _read(data, options, say)
+    dataset, others = _read(data, options, say, old)
     options.check_fits(dataset)
     share = None if "test" in others else options.test_share
     splits = _split(dataset, share, options, say, shape_for, old)
@@ -98,13 +105,14 @@ def _split(
     decoded: _Encoded | None = None
     if old:
         target, decoded = old.target, (old.inputs, old.encode(dataset), {})
+    elif options.masks:
+        target = find_masks(dataset, options.size)
     else:
-        target = find_target(
-            dataset, options.targets, options.task, options.numeric, options.categorical
-        )
+        wanted = options.targets or _evident_targets(dataset, options)
+        target = find_target(dataset, wanted, options.task, options.numeric, options.categorical)
     truth = target.read(dataset)
     if isinstance(dataset, Images) and not old:
-        decoded = _decode(dataset, options, shape_for(dataset))
+        decoded = _decode(dataset, target, options, shape_for)
     labelled = labelled_rows(dataset, target.known(truth))
     if len(labelled) < LEAST_SAMPLES:
         few = counted(len(labelled), "sample")
@@ -130,8 +138,7 @@ def _split(
 
     target = old.fitted(truth[rows]) if old else _fitted(target, truth[rows], dataset)
     _describe(dataset, inputs, target, left_out, say)
-    files = dataset.files if isinstance(dataset, Images) else None
-    train = Part(dataset.name, x, truth, rows, files)
+    train = Part(dataset.name, x, truth, rows).with_files_of(dataset)
     splits = Splits(inputs, target, train, replace(train, rows=held), splitter, duplicates)
     return replace(
         splits, inherited=old, dataset=dataset if options.folds or options.refit else None
@@ -157,9 +164,11 @@ def _fitted(target: TargetEncoding, truth: Array, dataset: Dataset) -> TargetEnc
     """With what is learned of it from these training targets."""
     if isinstance(target, Classes):
         return structs.replace(target, commonest=int(np.bincount(truth).argmax()))
+    if isinstance(target, Masks):
+        return target
     if not np.ptp(truth, axis=0).any():
         raise DataError(f"{dataset.name}: the target is the same in all of the training samples")
-    return target.fitted(truth)
+    return target.fitted(truth) if isinstance(target, Quantities) else target
 
 
 def _hold_out(
@@ -212,6 +221,7 @@ def _of_new_groups(
     part: Part, test: Dataset, train: Dataset, rows: Array, group: str | None
 ) -> Part:
     """``part``, which is of ``test``, without the groups that occur in ``rows`` of ``train``."""
+    test, train = table_of(test) or test, table_of(train) or train
     if not (group and isinstance(test, Table) and isinstance(train, Table)):
         return part
     if (column := test.find(group)) is None:
@@ -226,18 +236,32 @@ def _of_new_groups(
     return replace(part, rows=part.rows[~shared])
 
 
-def _read(data: Data, options: TrainOptions, say: Say) -> tuple[Dataset, dict[str, Dataset]]:
+def _read(
+    data: Data, options: TrainOptions, say: Say, old: Inherited | None
+) -> tuple[Dataset, dict[str, Dataset]]:
     """The data to train on, and any test and validation parts."""
     readers = dict(read_parts(data, options))
     if "train" not in readers:
         raise DataError(f"{data}: it has a {next(iter(readers))} part, but none to train on")
     dataset, parts = readers.pop("train")(), {}
+    spared = [
+        *(old.target.columns if old else options.targets),
+        *options.ignore,
+        options.group or "",
+    ]
+    if not old or takes_images(old.inputs):
+        dataset = with_images(dataset, spared)
+
+    def alike(other: Dataset) -> Dataset:
+        return with_images(other, spared) if isinstance(dataset, Images) else other
+
     if options.test is not None:
         readers.pop("test", None)
-        parts["test"] = read(options.test, options)
+        parts["test"] = alike(read(options.test, options))
+        if options.masks and not _is_labelled(parts["test"], dataset):
+            raise DataError(f"{parts['test'].name}: it has no masks of its own in {options.masks}")
     for name, reader in readers.items():
-        part = reader()
-        if any(part.labels()) if isinstance(part, Images) else getattr(part, "y", None) is not None:
+        if _is_labelled(part := alike(reader()), dataset):
             parts[name] = part
         else:  # as in a competition
             say(f"Note: {part.name}: the {name} part has no labels, so it is not used")
@@ -246,18 +270,57 @@ def _read(data: Data, options: TrainOptions, say: Say) -> tuple[Dataset, dict[st
     return dataset, parts
 
 
+def _is_labelled(part: Dataset, train: Dataset) -> bool:
+    if not (isinstance(part, Images) and isinstance(train, Images)):
+        return getattr(part, "y", None) is not None
+    if part.reading.masks:  # test/1.png must not be scored by the mask of train/1.png
+        own = set(masks_of(part)) - {""}
+        return bool(own) and own.isdisjoint(masks_of(train))
+    return part.table is not None or any(part.labels())
+
+
+def _evident_targets(dataset: Dataset, options: TrainOptions) -> list[str]:
+    """Beside the images' names: the only other column, or others that are all 0 and 1."""
+    if not isinstance(dataset, Images) or (table := dataset.table) is None:
+        return []
+    taken = {dataset.column, table.index, *map(table.find, [*options.ignore, options.group or ""])}
+    others = [name for name in table.names if name not in taken]
+    return others if len(others) < 2 or as_marks(table, others) is not None else []
+
+
 def _groups(dataset: Dataset, column: str | None) -> Array | None:
+    if column is None and isinstance(dataset, Images) and ".rf." in dataset.files[0]:
+        # Roboflow names each altered copy of a photo NAME.rf.HASH.
+        names = [os.path.basename(file).partition(".rf.")[0] for file in dataset.files]
+        return np.asarray(np.unique(names, return_inverse=True)[1]) if len({*names}) > 4 else None
+    dataset = table_of(dataset) or dataset
     if column is None or not isinstance(dataset, Table):
         return None
     levels = dataset.levels(dataset.column(column))
     return levels.spread(match_levels(levels.texts, list(spelling_groups(levels))), -1)
 
 
-def _decode(images: Images, options: TrainOptions, shape: Shape | None) -> _Encoded:
+def _decode(
+    images: Images, target: TargetEncoding, options: TrainOptions, shape_for: ShapeFor
+) -> _Encoded:
     """Images are read before the split, which must leave out the broken ones."""
-    inputs = ArrayInputs.for_images(images, options.size, sample_axes(options.layers))
-    inputs = structs.replace(inputs, shape=shape or inputs.shape)
-    return inputs, inputs.encode(images), {}
+    inputs: ArrayInputs
+    if isinstance(target, Masks):
+        inputs = TileInputs.at_zoom(images, target.zoom)
+    else:
+        inputs = ArrayInputs.for_images(images, options.size, sample_axes(options.layers))
+        inputs = structs.replace(inputs, shape=shape_for(images) or inputs.shape)
+    left_out = {}
+    if table := images.table:
+        used = {
+            images.column,
+            *target.columns,
+            *(() if target.columns else getattr(target, "labels", ())),
+        }
+        left_out = {name: "only the images are inputs" for name in table.names if name not in used}
+        left_out |= {table.column(name): "as asked" for name in options.ignore}
+        left_out |= {table.column(options.group): "the groups"} if options.group else {}
+    return inputs, inputs.encode(images), left_out
 
 
 def _encode(
@@ -286,11 +349,14 @@ def _describe(
     if isinstance(dataset, Table):
         size = f"{counted(len(dataset), 'row')} of {counted(len(dataset.names), 'column')}"
     elif isinstance(dataset, Images):
-        size = f"{counted(len(dataset), 'image')}, read at {shape} ({option('size')})"
+        named = f" named in {dataset.column!r}" * bool(dataset.column)
+        if isinstance(inputs, TileInputs):
+            shape = f"{inputs.zoom:.3g} times their size, in tiles of {shape}"
+        size = f"{counted(len(dataset), 'image')}{named}, read at {shape} ({option('size')})"
     else:
         size = f"{counted(len(dataset), 'sample')} of {shape}"
     say(f"Data: {dataset.name}, {size}")
-    task = "classification" if isinstance(target, Classes) else "regression"
+    task = TASK_NAMES[type(target)]
     say(f"Task: {task}{f' of {listed(target.columns)}' if target.columns else ''}, {target}")
     columns = inputs.columns if isinstance(inputs, TableInputs) else ()
     titles: dict[type, str] = {Number: "Numbers", Category: "Categories", Date: "Dates"}

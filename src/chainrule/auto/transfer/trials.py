@@ -14,6 +14,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...data.datasets import SAMPLE_NAME
+from ...data.encoding.masks import Masks
 from ...data.encoding.targets import Classes
 from ...training.fingerprint import fingerprint
 from ...training.trainer import Diverged
@@ -22,6 +23,7 @@ from ..defaults.start import Start
 from ..model import Model
 from ..pretrained_spec import FROZEN, Choice
 from ..scores import Evaluation
+from ..segmentation.unet import start_unet
 from ..splits.preparing import Splits
 from ..verdict import Headline
 from .backbones import Backbones
@@ -36,6 +38,8 @@ MARGIN = 0.5  # standard errors by which a rival must beat frozen features
 
 def choose_start(data: Splits, backbones: Backbones) -> Start:
     options, run = backbones.options, backbones.run
+    if isinstance(data.target, Masks):
+        return start_unet(data, options)
     first_try = data.train.name == SAMPLE_NAME and not backbones.asked  # it needs no network
     if first_try or not (usable := backbones.choices(data.inputs.shape, len(data.train.x))):
         return Start.of(options.layers, data, options)

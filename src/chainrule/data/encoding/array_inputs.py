@@ -96,11 +96,14 @@ class ArrayInputs(Stored, frozen=True):
             raise DataError(
                 f"{images.name}: the model takes samples of shape {self.shape}, not images"
             )
-        if not self.deep and images.peak() is not None:
-            images.notes.append("the model takes 8-bit images, so deeper ones are cut to 8 bits")
+        self.note_lost_depth(images)
         white = self.white if self.deep else None
         x = images.pixels((*self.shape, 1)[:3], white).reshape(-1, *self.shape)
         return x if self.deep or self.white == 255 else x * np.float32(self.white / 255)
+
+    def note_lost_depth(self, images: Images) -> None:
+        if not self.deep and images.peak() is not None:
+            images.notes.append("the model takes 8-bit images, so deeper ones are cut to 8 bits")
 
     def _numbers(self, table: Table, names: list[str]) -> Array:
         if len(names) != np.prod(self.shape):

@@ -14,6 +14,7 @@ from ..stored import Stored
 from ..wording import counted, listed, option, suggestion
 from .array_inputs import ArrayInputs
 from .columns import Column, Date, Number
+from .masks import TileInputs
 
 MAX_INPUTS = 100_000
 
@@ -91,4 +92,8 @@ class TableInputs(Stored, frozen=True):
             )
 
 
-Inputs: TypeAlias = TableInputs | ArrayInputs
+Inputs: TypeAlias = TableInputs | ArrayInputs | TileInputs
+
+
+def takes_images(inputs: Inputs) -> bool:
+    return isinstance(inputs, ArrayInputs) and inputs.is_image

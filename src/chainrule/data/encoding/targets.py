@@ -1,4 +1,4 @@
-"""What is predicted: one of several classes, or quantities."""
+"""What is predicted: one of several classes, quantities, tags or masks."""
 
 from __future__ import annotations
 
@@ -11,15 +11,19 @@ from msgspec.structs import replace
 
 from ...arrays import Array
 from .. import Arrays, DataError, Dataset, Images, Table
+from ..datasets import table_of
 from ..stored import Finite, Stored
 from ..tables import Levels, Spelling, match_levels, missing_beside, spelling_groups
 from ..tables.guessing import FEW, kind_and_unit, learn_levels, learn_numbers
 from ..tables.spellings import PLAIN
 from ..wording import counted, listed, option
 from .columns import centre_and_scale, standardised
+from .masks import Masks
+from .tags import Tags, as_marks, tags_in
 
 MAX_CLASSES = 10_000
-TASKS = ("classification", "regression")
+TASKS = ("classification", "regression", "tags")
+UNLABELED = "Unlabeled"  # Roboflow's column for images of no class
 ABSENT, UNKNOWN = -1, -2  # in place of a class's index: no label, and one that is not the model's
 _CLASS_NAME = re.compile(r"(.*[\s_.-])?(label|class|category|digit|cluster)s?([\s_.-]?id)?", re.I)
 _TYPES = ("text", "whole", "real", "truth")
@@ -87,10 +91,17 @@ class Classes(Stored, frozen=True):
         return places[levels.codes]
 
     def _levels(self, dataset: Dataset) -> Levels:
-        if not isinstance(dataset, Table):
+        table = table_of(dataset)
+        if table is None:
+            assert not isinstance(dataset, Table)
             return _labels(dataset)
+        by_columns = self.column is None and all(map(table.find, self.labels))
+        if by_columns and (marks := as_marks(table, self.labels)) is not None:
+            return Levels.of(
+                self.labels, np.where(marks.sum(1) == 1, marks.argmax(1), -1), frozenset()
+            )
         missing = missing_beside(self.labels) | set(self.no_label)
-        return dataset.levels(dataset.target(self.column), missing)
+        return table.levels(table.target(self.column), missing)
 
     def known(self, truth: Array) -> Array:
         return np.flatnonzero(truth != ABSENT)
@@ -138,6 +149,7 @@ class Quantities(Stored, frozen=True):
 
     def read(self, dataset: Dataset) -> Array:
         """A row of numbers for each sample, NaN where there is none."""
+        dataset = table_of(dataset) or dataset
         if isinstance(dataset, Table):
             names = [dataset.target(name) for name in (self.column, *self.further)]
             spelt = zip(names, self.spellings or [PLAIN] * len(names), strict=True)
@@ -171,7 +183,7 @@ class Quantities(Stored, frozen=True):
         return "a number" if self.size == 1 else counted(self.size, "number")
 
 
-TargetEncoding: TypeAlias = Classes | Quantities
+TargetEncoding: TypeAlias = Classes | Quantities | Tags | Masks
 
 
 def find_target(
@@ -182,6 +194,14 @@ def find_target(
     categorical: Collection[str],
 ) -> TargetEncoding:
     """What the columns ``wanted`` hold, or the labels of images and arrays; not yet scaled."""
+    if isinstance(dataset, Images) and (table := dataset.table):
+        found = None if numeric or categorical else _tags_or_marked_classes(table, wanted, task)
+        return found or find_target(table, wanted, task, numeric, categorical)
+    if task == "tags":
+        raise DataError(
+            f"{dataset.name}: tags are for a table that names images: one column with lists of "
+            "them, or a column of 0 and 1 for each"
+        )
     if not isinstance(dataset, Table):
         if (task or _task_of_samples(dataset)) == "regression":
             return Quantities(None, (), ())
@@ -211,6 +231,21 @@ def find_target(
     strays = {levels.texts[code].lower() for code in set(levels.codes[np.isnan(values)]) - {-1}}
     classes = _classes(dataset, column, levels.without(frozenset(strays)))
     return replace(classes, no_label=tuple(sorted(strays)))
+
+
+def _tags_or_marked_classes(
+    table: Table, wanted: Sequence[str], task: str | None
+) -> Tags | Classes | None:
+    """Columns of 0 and 1 are classes if each row has one 1."""
+    names = list(dict.fromkeys(map(table.column, wanted)))
+    if len(names) == 1 and task in (None, "tags"):
+        return tags_in(table, names[0], asked=task == "tags")
+    if len(names) < 2 or task == "regression" or (marks := as_marks(table, names)) is None:
+        return None
+    labels = tuple(name for name in names if name != UNLABELED)
+    if task != "tags" and len(labels) > 1 and (np.nan_to_num(marks.sum(axis=1), nan=1) == 1).all():
+        return Classes(None, labels)
+    return None if task == "classification" else Tags(None, labels)
 
 
 def _task_of_samples(dataset: Images | Arrays) -> str:

@@ -1,0 +1,1 @@
+"""Masks, which give a class to each pixel of an image."""
