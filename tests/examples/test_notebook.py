@@ -101,6 +101,11 @@ def test_a_bare_fit_shows_one_short_line(outputs):
     assert len(line) < 100
 
 
+def test_fit_leaves_one_learning_curve_that_ends_at_the_last_loss(outputs):
+    (curve,) = shown(outputs["fit"], "image/svg+xml")
+    assert f"training loss {outputs['history'][0].text}<" in curve
+
+
 def test_a_trace_shows_its_page(outputs):
     (page,) = shown(outputs["trace"], "text/html")
     assert "<iframe" in page

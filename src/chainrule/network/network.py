@@ -189,6 +189,7 @@ class Network:
         augment: Augment | None = None,
         threads: int | None = None,
         progress: bool | None = None,
+        record: FilePath | None = None,
         checkpoint: FilePath | Checkpoint | None = None,
         resume: bool = False,
         comm: Any = None,
@@ -208,7 +209,8 @@ class Network:
             clip_norm: the greatest length of the whole gradient.
             frozen: names of parameters to leave alone; ``"K*"`` matches several.
             threads: by default, as many of the allowed cores as the work can use.
-            progress: by default, a bar is shown on a terminal or in a notebook.
+            progress: by default, a bar is shown on a terminal; in a notebook, a live curve too.
+            record: an HTML page to write, whose slider goes through the run.
             checkpoint: a file to save to as training goes, on Ctrl-C, and at the end.
             resume: go on from the checkpoint if there is one, with the same data and options.
             comm: an mpi4py communicator whose ranks share each batch.
@@ -234,6 +236,13 @@ class Network:
             )
             options.check_config(architecture, config)
             rule = options.early_stopping(architecture, early_stopping, samples, held_out)
+            recorder = None
+            if record is not None:
+                from ..watch.recorder import Recorder  # only now, like ``Trace``
+
+                if comm is not None:
+                    raise ValueError("record is for a run in one process, not with comm")
+                recorder = Recorder(record, weights, samples, held_out)
             data, self.history = samples or cast(Batches, x), state.history
             return fit(
                 weights,
@@ -246,6 +255,7 @@ class Network:
                 checkpointer,
                 progress,
                 ranks,
+                recorder,
             )
 
     def trainer(

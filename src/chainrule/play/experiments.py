@@ -51,7 +51,7 @@ EXPERIMENTS = {
         "Too high a learning rate",
         "Each step overshoots the valley and lands higher on its other side, so the curve swings "
         "ever more wildly. The loss and the gradients grow until the numbers overflow.",
-        "curve", Design("dense 8, tanh", "sgd", 0.4, 90), 10,
+        "curve", Design("dense 8, tanh", "sgd", 0.27, 90), 10,
         {"Lower the rate": {"lr": 0.1}},
     ),
     "equal": Experiment(
@@ -65,7 +65,7 @@ EXPERIMENTS = {
         "Overfitting",
         "The network bends its boundary around every stray dot, and its training loss falls. Its "
         "held-out loss soon rises: go back with the slider to where that was least.",
-        "clouds", Design("dense 64, relu, dense 64, relu", "adam", 0.01), 300,
+        "clouds", Design("dense 64, relu, dense 64, relu", "adam", 0.01), 100,
         {"Use a tiny network": {"layers": "dense 2, tanh"}},
     ),
     "convolution": Experiment(

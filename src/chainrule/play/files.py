@@ -59,7 +59,7 @@ def read_problem(path: str, options: TrainOptions | None = None) -> FileProblem:
     parts, name = read_parts(path, options), Path(path).resolve().name
     dataset = parts["train"]() if list(parts) == ["train"] else None
     if table := dataset if isinstance(dataset, Table) else None:
-        table.name, options = name, replace(options, target=options.targets or table.names[-1])
+        options = replace(options, target=options.targets or table.names[-1])
     splits = prepare(dataset or path, options, notes.append)
     (x, truth, held_out), target = _joined(splits), splits.target
 

@@ -11,7 +11,7 @@ from .experiments import EXPERIMENTS
 from .playground import OWN
 
 SCRIPTS = "connection.js", "layers.js", "data.js", "sample.js", "main.js"
-SLOTS = "menu", "controls", "sidebar", "tools"
+SLOTS = "menu", "controls", "settings", "sidebar", "tools"
 
 
 def playground_page() -> str:

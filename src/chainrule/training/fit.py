@@ -12,8 +12,9 @@ from .checkpoint import Checkpoint, Checkpointer
 from .config import TrainConfig
 from .distributed import Ranks
 from .history import History
+from .live_curve import LiveCurve, in_notebook
 from .loaders import ArrayLoader, Batches, BatchLoader, identity
-from .loop import Callback, Loop
+from .loop import Callback, Loop, Observer
 from .state import TrainState
 from .stopping import EarlyStopping
 
@@ -38,6 +39,7 @@ def fit(
     checkpointer: Checkpointer | None,
     progress: bool | None,
     ranks: Ranks,
+    recorder: Observer | None = None,
 ) -> History:
     judging = {"validation": validation, "early_stopping": early_stopping}
     if checkpointer:
@@ -53,6 +55,8 @@ def fit(
     loader = ArrayLoader(trainer, data) if isinstance(data, Samples) else BatchLoader(trainer, data)
     with interrupt_held():
         state.restore(weights)
+    progress = progress if ranks.rank == 0 else False
+    curve = LiveCurve(config.epochs) if progress is not False and in_notebook() else None
     return Loop(
         trainer,
         loader,
@@ -61,5 +65,6 @@ def fit(
         early_stopping,
         ranks.callback(callback),
         checkpointer,
-        progress if ranks.rank == 0 else False,
+        progress,
+        [observer for observer in (curve, recorder) if observer],
     ).run()

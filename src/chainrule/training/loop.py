@@ -6,10 +6,10 @@ decides when to stop. Steps go many to a call, and a call may run through many e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy as np
 
@@ -19,11 +19,17 @@ from .checkpoint import Checkpointer
 from .history import History
 from .loaders import Loader
 from .progress import Progress
+from .state import TrainState
 from .stopping import StoppingRule
 from .trainer import Diverged, Trainer
 
 # Called with the epoch, from 1, and its metrics. Returning True stops the training.
 Callback: TypeAlias = Callable[[int, dict[str, float]], object]
+
+
+class Observer(Protocol):
+    def look(self, state: TrainState, steps_per_epoch: float, last: bool) -> float:
+        """Called between steps, and ``last`` however the run ends. Returns the steps until next."""
 
 
 @dataclass
@@ -36,6 +42,7 @@ class Loop:
     callback: Callback | None = None
     checkpointer: Checkpointer | None = None
     progress: bool | None = False
+    observers: Sequence[Observer] = ()
 
     def __post_init__(self) -> None:
         self.state, self.weights = self.trainer.state, self.trainer.weights
@@ -45,7 +52,10 @@ class Loop:
         """Train to the end, put back the best weights if a rule kept any, and save."""
         state = self.state
         try:
-            self._train()
+            try:
+                self._train()
+            finally:
+                self._observe(last=True)
             self.trainer.check_weights()
             with self._atomic():
                 state.put_back_best(self.weights)
@@ -71,7 +81,7 @@ class Loop:
             self._after_epoch()  # a resumed run may have been stopped before that
             while state.history.epochs < self.epochs and not state.stopped:
                 loaded = loaded or loader.load(self._epochs_ahead())
-                steps = min(loaded, trainer.steps_per_call()) if loaded else 0
+                steps = int(min(loaded, trainer.steps_per_call(), self._observe())) if loaded else 0
                 with self._atomic():
                     if steps:
                         state.record(trainer.advance(steps), steps, loader.steps_per_epoch)
@@ -84,6 +94,10 @@ class Loop:
                 if bar.shown:
                     epoch = state.history.epochs + bool(state.batches)
                     bar.update(state.step, epoch, state.history.latest() | means(state.totals))
+
+    def _observe(self, last: bool = False) -> float:
+        steps = self.loader.expected_steps()
+        return min((o.look(self.state, steps, last) for o in self.observers), default=np.inf)
 
     def _epochs_ahead(self) -> int:
         """How many epochs may pass before there is something to do between two."""

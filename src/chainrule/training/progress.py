@@ -6,13 +6,15 @@ import math
 import sys
 from collections.abc import Mapping
 
+from .live_curve import in_notebook
+
 
 class Progress:
     """``show=None`` shows it on a terminal or in a notebook."""
 
     def __init__(self, show: bool | None, epochs: int, steps: float, done: int) -> None:
         if show is None:
-            show = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+            show = in_notebook() or bool(sys.stderr and sys.stderr.isatty())
         self._epochs, self._bar = epochs, None
         if show:
             from tqdm import tqdm  # only now, since importing it takes longer than a small fit

@@ -11,7 +11,7 @@ from .monitor import Moment, Monitor, shares
 
 BOUNDARY_SIDE, CURVE_POINTS = 72, 160
 MOST_MISTAKES, MOST_ANSWERS, MOST_SIDE = 8, 4, 128
-WRITTEN = 120  # characters
+WRITTEN = 100  # characters
 
 
 def scene(monitor: Monitor, steps_per_epoch: float) -> Data:

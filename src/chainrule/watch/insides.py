@@ -18,9 +18,7 @@ from .monitor import Monitor
 Data: TypeAlias = dict[str, Any]  # for the page's script
 
 NEURON_SIDE = 20  # points across a neuron's picture
-MOST_ROWS, MOST_TILES, MOST_CELLS, MOST_SIDE = 14, 16, 128, 64
-_FINISHES_A_LAYER = nn.Activation, nn.Softmax, nn.BatchNorm
-_SHOWS_NOTHING_NEW = nn.Flatten, nn.Reshape, nn.Dropout, nn.Rescale
+MOST_TILES, MOST_CELLS, MOST_SIDE = 16, 128, 64
 
 
 def grid(examples: Examples, side: int) -> Array:
@@ -37,15 +35,13 @@ def insides(monitor: Monitor, of_sample: Mapping[str, Floats]) -> list[Data]:
     kind, graph = monitor.examples.kind, monitor.architecture.forward
     everywhere = kind in ("plane", "curve")
     values = monitor.values(grid(monitor.examples, NEURON_SIDE)) if everywhere else of_sample
-    layers = [placed for placed in graph.placed if len(placed.path) == 1]
     rows: list[Data] = []
-    for placed, following in zip(layers, [*layers[1:], None], strict=True):
+    for placed in (placed for placed in graph.placed if len(placed.path) == 1):
         rows += _weights(monitor, placed)
-        unfinished = following and isinstance(following.layer, _FINISHES_A_LAYER)
-        if not (unfinished or isinstance(placed.layer, _SHOWS_NOTHING_NEW)):
+        if placed.output in monitor.pictured and placed.equations:
             value = values[placed.output.name]
             rows.append(_neurons(placed, value, kind) if everywhere else _maps(placed, value[0]))
-    return rows[:MOST_ROWS]
+    return rows
 
 
 def _weights(monitor: Monitor, placed: Placed) -> Iterator[Data]:
@@ -73,7 +69,7 @@ def _neurons(placed: Placed, value: Floats, kind: str) -> Data:
 def _maps(placed: Placed, value: Floats) -> Data:
     name, layer = placed.output.name, type(placed.layer).__name__
     if value.ndim == 3:
-        return _row(name, layer, np.moveaxis(value, -1, 0))
+        return _row(name, layer, np.moveaxis(value, -1, 0), each=True)
     if value.ndim == 2:  # a sequence: its steps go across
         return _row(name, layer, value.T[None]) | {"style": "wide"}
     return _row(name, layer, value.reshape(-1, 1, 1), MOST_CELLS) | {"style": "cells"}
@@ -82,7 +78,7 @@ def _maps(placed: Placed, value: Floats) -> Data:
 def _row(name: str, what: str, tiles: Array, most: int = MOST_TILES, each: bool = False) -> Data:
     """``tiles`` is (count, height, width). ``each`` tile may have a colour scale of its own."""
     down, across = (-(-size // MOST_SIDE) for size in tiles.shape[1:])
-    shown = np.nan_to_num(tiles[:most, ::down, ::across].astype(float))
+    shown = tiles[:most, ::down, ::across]
     scale = abs(shown).max(axis=(1, 2) if each else None, keepdims=True)
     levels = np.rint(127 * (shown / np.where(scale, scale, 1)))
     return {"name": name, "what": what, "count": len(tiles), **packed(levels + 127)}
@@ -90,5 +86,5 @@ def _row(name: str, what: str, tiles: Array, most: int = MOST_TILES, each: bool 
 
 def packed(levels: Array) -> Data:
     """Numbers from 0 to 255, a byte each."""
-    clipped = np.clip(np.nan_to_num(levels), 0, 255)
+    clipped = np.fmin(np.fmax(levels, 0), 255)  # unlike clip, these remove NaN
     return {"shape": levels.shape, "bytes": clipped.astype(np.uint8).tobytes()}

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 
 import numpy as np
 
 from ..arrays import Array
 from ..equations import needed_for
 from ..equations.evaluator import Floats
+from ..equations.limits import MAX_OUTPUTS
 from ..explain import Trace
+from ..nn import layers as nn
+from ..nn.architecture import Architecture
 from ..runtime import programs
 from ..runtime.inference import Inference, Runner, means, totals
 from ..runtime.reference import evaluate_batch
@@ -18,7 +22,9 @@ from ..runtime.weights import Weights
 from .examples import Examples, Sample, spread
 
 BATCH = 32  # also the number of training samples that the gradients are measured on
-WORTH_THREADS = 50_000  # multiply-adds a sample
+LARGE = 20_000  # multiply-adds a sample, from which more code and threads are worth their cost
+_FINISHES_A_LAYER = nn.Activation, nn.Softmax, nn.BatchNorm
+_SHOWS_NOTHING_NEW = nn.Flatten, nn.Reshape, nn.Dropout, nn.Rescale
 
 
 @dataclass(frozen=True)
@@ -30,8 +36,6 @@ class Moment:
 
 
 class Monitor:
-    """Scores come from compiled code, and the insides of the network from the NumPy evaluator."""
-
     def __init__(self, weights: Weights, examples: Examples) -> None:
         self.examples, self.weights = examples, weights.copy()
         self.architecture = architecture = weights.architecture
@@ -39,10 +43,14 @@ class Monitor:
         self._samples = samples = as_samples(architecture, examples.x, examples.y)
         self.labels = samples.classes()  # of every row, if each has one class
         self._graph = graph = architecture.graph(samples.objective, training=False)
-        self._threads = None if architecture.work > WORTH_THREADS else 1
+        self._threads = None if architecture.work > LARGE else 1
         code = BATCH, self._threads, programs.forward, True, True
         self._runner = Runner(self.weights, graph, samples.sources(graph), *code)
-        self._inside = needed_for(graph.values, graph.equations)
+        values = _worth_showing(architecture)
+        self.pictured = [graph.values[value] for value in values]
+        wiring = replace(architecture.wiring, outputs=values)
+        opened = architecture.replace(wiring=wiring, loss="mse", loss_weights=None)
+        self._inside = Inference(opened, self.weights)
         self._loaded: Weights | None = None
 
     def load(self, weights: Weights) -> None:
@@ -71,8 +79,12 @@ class Monitor:
         return self._score(replace(self._samples, inputs=(x,), targets=(y,)))[1]
 
     def values(self, x: Array) -> dict[str, Floats]:
-        """Every layer's output by its name, in float64 as in a trace."""
-        return evaluate_batch(self._graph, self._inside, self.weights, [x.astype(float)], 0)
+        """The ``pictured`` layers' outputs. A small network's are not worth compiling for."""
+        if self.architecture.work > LARGE:
+            found = self._inside.predict_all(x, threads=None)
+            return {t.name: array for t, array in zip(self.pictured, found, strict=True)}
+        equations = needed_for(self.pictured, self._graph.equations)
+        return evaluate_batch(self._graph, equations, self.weights, [x.astype(float)], 0)
 
     def trace(self, sample: Sample) -> Trace:
         """With no target, the loss is measured against the predicted class, or else against 0."""
@@ -90,6 +102,17 @@ class Monitor:
         (outputs,) = self._runner.load(samples)
         sums = self._runner.run_all()
         return means(totals(self._graph, sums[None], np.full(1, len(samples)))), outputs
+
+
+def _worth_showing(architecture: Architecture) -> tuple[int, ...]:
+    """As the wiring numbers them: the first few layers' outputs, activated, and the network's."""
+    layers, (output,) = architecture.layers, architecture.wiring.outputs
+    finished = (
+        value
+        for value, (layer, following) in enumerate(pairwise(layers), 1)
+        if not (isinstance(layer, _SHOWS_NOTHING_NEW) or isinstance(following, _FINISHES_A_LAYER))
+    )
+    return (*islice(finished, MAX_OUTPUTS - 1), output)
 
 
 def shares(outputs: Array) -> Array:

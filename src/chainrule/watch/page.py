@@ -37,7 +37,7 @@ def document(
     own_digest = b64encode(sha256(script.encode()).digest()).decode()
     explorers_digest = explorer.document("", "", {}).split("'sha256-")[1].split("'")[0]
     return Template(asset(__package__, "run.html")).substitute(
-        dict.fromkeys(("menu", "controls", "sidebar", "tools"), "") | slots,
+        dict.fromkeys(("menu", "controls", "settings", "sidebar", "tools"), "") | slots,
         title=escape(title),
         # The explorer is shown in a frame, which is bound by this page's policy too.
         scripts=" ".join(f"'sha256-{digest}'" for digest in (own_digest, explorers_digest)),

@@ -17,13 +17,12 @@ function build(changes) {
 const layerFields = () => [...document.querySelectorAll("#layers input")];
 
 /** `change` edits the list of each layer's words. The page shows the result before it is compiled. */
-function editLayers(change, focus) {
+function editLayers(change) {
   const words = layerFields().map((field) => field.value);
   change(words);
   const lines = state.setup.lines.filter(({ fixed }) => fixed);
   const front = Math.max(1, state.setup.lines.findIndex(({ fixed }) => !fixed));
   drawLayers(lines.toSpliced(front, 0, ...words.map((text) => ({ words: text }))));
-  if (focus !== undefined) layerFields()[focus].focus();
   build({ layers: words.join(", ") });
 }
 
@@ -31,6 +30,12 @@ function editLayers(change, focus) {
 function resized(words, by) {
   const next = (count) => count + by * 2 ** Math.max(0, Math.floor(Math.log2(count + Math.min(0, by))) - 2);
   return words.replace(SIZED, (_, kind, count) => kind + Math.max(1, next(Number(count))));
+}
+
+/** A new layer goes last, but one that needs an image goes before the image is flattened. */
+function placeFor(layer, words) {
+  const flatten = words.indexOf("flatten");
+  return /^(conv|maxpool)/.test(layer) && flatten >= 0 ? flatten : words.length;
 }
 
 function layerRow() {
@@ -75,7 +80,7 @@ function drawDesign(setup) {
   const palette = PALETTE[scene.kind] ?? FLAT;
   keepChildren($("#add"), palette.length, () => button("")).forEach((node, n) => {
     node.textContent = `+ ${palette[n].split(" ")[0]}`;
-    node.onclick = () => editLayers((words) => words.push(palette[n]));
+    node.onclick = () => editLayers((words) => words.splice(placeFor(palette[n], words), 0, palette[n]));
   });
   setValue($("#words"), design.layers);
   for (const control of document.querySelectorAll("#training :is(input, select)")) setValue(control, design[control.id]);

@@ -7,7 +7,7 @@ const bytesOf = ({ bytes }) => Uint8Array.from(atob(bytes), (character) => chara
 
 /** From the page's ground at 0 to the ink at 1. */
 function tint(ink, strength) {
-  return ink.map((channel) => (dark.matches ? 34 + (Math.min(255, 1.3 * channel) - 34) * strength : 250 + (channel - 250) * strength));
+  return ink.map((channel) => (dark.matches ? 34 + (Math.min(255, 30 + 1.3 * channel) - 34) * strength : 250 + (channel - 250) * strength));
 }
 
 /** Gives a canvas a pixel for each cell. Unlike `picture`, it makes no new element for each frame. */

@@ -79,6 +79,8 @@ function drawInsides(scene, rows) {
 
 function drawMistakes(scene, mistakes, choose) {
   const holder = $("#mistakes > div");
+  const neighbour = $(scene.kind === "image" ? "#sample" : "#insides"); // the shorter column
+  if (neighbour.nextElementSibling !== holder.parentNode) neighbour.after(holder.parentNode);
   $("#mistakes h2").textContent = `Worst mistakes, ${scene.sizes[1] ? "held out" : "in training"}`;
   if (!mistakes.length) return redraw(holder, note("None to show."));
   holder.querySelector(".note")?.remove();
@@ -90,7 +92,7 @@ function drawMistakes(scene, mistakes, choose) {
     node.title = `It says ${answer(said)}, and the truth is ${answer(truth)}`;
     redraw(node,
       image ? paintImage(el("canvas"), image.shape, bytesOf(image)) : el("small", {}, text?.slice(-8).replaceAll("\n", "↵") ?? (choose && `sample ${number}`)),
-      el("b", {}, answer(said)), el("span", {}, `is ${answer(truth)}`));
+      el("b", {}, `✗ ${answer(said)}`), el("span", {}, `✓ ${answer(truth)}`));
   });
 }
 
