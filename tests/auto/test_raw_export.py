@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import chainrule as cr
+from chainrule.data.encoding.array_inputs import ArrayInputs
+from chainrule.data.encoding.tags import Tags
 
 QUICK = {"layers": "linear", "epochs": 8, "weight_decay": 0.01, "verbose": False}
 pytestmark = pytest.mark.filterwarnings("ignore:.*(far outside|time zones)")
@@ -90,3 +92,12 @@ def test_pixels_and_arrays_go_in_unscaled(command, shape):
     np.testing.assert_allclose(chances, model.predict_proba(x), atol=1e-5)
     with pytest.raises(ValueError, match="is a raw export"):
         cr.load("m.onnx")
+
+
+def test_tags_come_out_as_true_or_false():
+    network = cr.Network([cr.Flatten(), cr.Dense(3), cr.Sigmoid()], (8, 8, 1))
+    model = cr.Model(network, ArrayInputs((8, 8, 1)), Tags("y", ("a", "b", "c")))
+    model.to_onnx("m.onnx", raw=True)
+    x = np.random.default_rng(0).normal(size=(9, 8, 8, 1)).astype(np.float32)
+    marks, _ = onnxruntime.InferenceSession("m.onnx").run(None, {"input": x})
+    assert [model.classes[row].tolist() for row in marks] == model.predict(x).tolist()

@@ -67,6 +67,14 @@ def test_frozen_features_that_make_no_mistakes_are_kept_and_the_model_stands_alo
     assert model.record.trained.among(model.encode(frozen / "photos")).sum() == 24
 
 
+def test_going_on_from_frozen_features_trains_the_head_alone(frozen):
+    old = cr.load(frozen / "model.safetensors")
+    new = cr.train(write_photos(frozen / "more", 50), start=old, epochs=2, verbose=False)
+    before, after = old.network.parameters, new.network.parameters
+    changed = [name for name in before if not np.array_equal(before[name], after[name])]
+    assert changed == list(before)[-2:]
+
+
 def test_grad_cam_lies_over_the_photo_at_its_own_size(frozen):
     shown = re.findall(r'src="(data:image/jpeg[^"]*)', (frozen / "report.html").read_text("utf-8"))
     assert list(map(size_of, shown)) == [(100, 70)] * 2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import zlib
 from copy import copy
 from dataclasses import replace
 
@@ -16,9 +17,12 @@ from .defaults.hyperparameters import choose_hyperparameters
 from .defaults.start import Start
 from .model import Model, is_onnx, load
 from .options import TrainOptions
+from .pretrained_spec import asked_for
 from .segmentation.unet import unet_hyperparameters
 from .splits.inherited import Inherited
 from .splits.preparing import Splits
+from .transfer.backbones import Backbones
+from .transfer.candidates import further
 
 GENTLER = 0.1  # of the usual learning rate, which would undo what the model has learned
 DECAY = 0.01  # a strong one would undo it too
@@ -46,17 +50,21 @@ def with_fixed_decay(options: TrainOptions) -> TrainOptions:
     return replace(options, weight_decay=DECAY) if options.weight_decay is None else options
 
 
-def continued(model: Model, splits: Splits, options: TrainOptions) -> Start:
-    """A copy of the model's network, which stays as it is."""
+def continued(model: Model, splits: Splits, backbones: Backbones) -> Start:
+    """A copy of the model's network, to be trained in the way that it was, but gently."""
     network, layers = copy(model.network), model.record.layers.partition(_FROM)[0]
-    if isinstance(splits.target, Masks):
-        hyper = unet_hyperparameters(splits, options)
+    options = backbones.options
+    if pretrained := asked_for(layers):
+        start = further(network, pretrained[0], splits, backbones)
+    elif isinstance(splits.target, Masks):
+        start = Start(network, splits, unet_hyperparameters(splits, options))
     else:
-        hyper = choose_hyperparameters(options, splits, network, layers)
-    if not (options.lr or isinstance(hyper.lr, Schedule)):
-        hyper = replace(hyper, lr=float(f"{GENTLER * hyper.lr:.2g}"))
-    weights = fingerprint(list(network.weights.arrays.values()))  # so that a resumed run knows them
-    return Start(network, splits, replace(hyper, layers=f"{layers}{_FROM}{weights[:8]}"))
+        start = Start(network, splits, choose_hyperparameters(options, splits, network, layers))
+    if not (options.lr or isinstance(lr := start.hyper.lr, Schedule)):
+        start = replace(start, hyper=replace(start.hyper, lr=float(f"{GENTLER * lr:.2g}")))
+    # By this name, a resumed run knows whether it began with the same weights.
+    weights = zlib.crc32(fingerprint(list(network.weights.arrays.values())).encode())
+    return replace(start, hyper=replace(start.hyper, layers=f"{layers}{_FROM}{weights:08x}"))
 
 
 def inherited_from(model: Model | None) -> Inherited | None:

@@ -109,7 +109,7 @@ def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
 
     def trained(splits: Splits, run: Run) -> tuple[Model, Recipe, Saving | None]:
         backbones.run = run
-        start = continued(old, splits, options) if old else choose_start(splits, backbones)
+        start = continued(old, splits, backbones) if old else choose_start(splits, backbones)
         return _trained(start, splits, options, run)
 
     model, recipe, saving = trained(splits, run)

@@ -7,13 +7,15 @@ from onnx import TensorProto, ValueInfoProto, compose, helper, version_converter
 
 from ...data.encoding.array_inputs import ArrayInputs
 from ...data.encoding.columns import Category, Column, Date
+from ...data.encoding.masks import Masks
 from ...data.encoding.table_inputs import Inputs, TableInputs
+from ...data.encoding.tags import Tags
 from ...data.encoding.targets import Classes, Quantities, TargetEncoding
 from ...data.tables.units import CLOCKS
 from ...data.wording import listed
 from ...io.disk import FilePath, atomic_write
 from ...onnx.metadata import CLASSES, RAW, classes_text
-from ...onnx.writing.model import BATCH, INPUT, _model
+from ...onnx.writing.model import BATCH, INPUT, to_proto
 from ...runtime.weights import Weights
 from . import dates
 from .cells import encoded, standardised
@@ -30,11 +32,9 @@ _LABEL_TYPES = {
 
 def export_raw(weights: Weights, inputs: Inputs, target: TargetEncoding, path: FilePath) -> str:
     """Write the file, and return a few lines on what it takes and gives."""
-    if not (
-        isinstance(inputs, TableInputs | ArrayInputs) and type(target) in (Classes, Quantities)
-    ):
-        raise ValueError("a raw file is for a model of one class or of numbers for each sample")
-    network, op = _model(weights), Nodes()
+    if isinstance(target, Masks):
+        raise ValueError("a model of masks has no raw form; its plain export takes a tile")
+    network, op = to_proto(weights), Nodes()
     if any(isinstance(column, Date) for column in getattr(inputs, "columns", ())):
         network = version_converter.convert_version(network, dates.OPSET)
     inner = compose.add_prefix_graph(network.graph, f"{PREFIX}network/")
@@ -46,8 +46,7 @@ def export_raw(weights: Weights, inputs: Inputs, target: TargetEncoding, path: F
     if isinstance(target, Classes):
         gives = _labels(output, target, weights.architecture.output_shape == (1,))
     else:
-        assert isinstance(target, Quantities)
-        gives = _quantities(output, target)
+        gives = _tags(output, target) if isinstance(target, Tags) else _quantities(output, target)
     for name in (given.name for given in takes):
         if name in (made.name for made in gives) or name.startswith(PREFIX):
             raise ValueError(f"the file needs the name {name!r} itself; rename that column")
@@ -63,8 +62,9 @@ def export_raw(weights: Weights, inputs: Inputs, target: TargetEncoding, path: F
         doc_string=told,
     )
     metadata = {RAW: "true"}
-    if isinstance(target, Classes):
-        metadata[CLASSES] = classes_text(target.values(), (target.size,))
+    if not isinstance(target, Quantities):
+        labels = target.values() if isinstance(target, Classes) else target.labels
+        metadata[CLASSES] = classes_text(labels, (target.size,))
     helper.set_model_props(model, metadata)
     atomic_write(path, model.SerializeToString())
     return told
@@ -112,6 +112,16 @@ def _labels(output: Wire, target: Classes, is_binary: bool) -> list[ValueInfoPro
     return [
         _port(PREDICTION, _LABEL_TYPES[target.type], (), "the label"),
         _port(PROBABILITIES, FLOAT, (target.size,), f"of {listed(target.labels)}"),
+    ]
+
+
+def _tags(output: Wire, target: Tags) -> list[ValueInfoProto]:
+    op, shape = output.nodes, (target.size,)
+    op.name(op("GreaterOrEqual", output, np.float32(0.5)), PREDICTION)
+    op.name(output, PROBABILITIES)
+    return [
+        _port(PREDICTION, TensorProto.BOOL, shape, "whether it has each tag"),
+        _port(PROBABILITIES, FLOAT, shape, f"of {listed(target.labels)}"),
     ]
 
 

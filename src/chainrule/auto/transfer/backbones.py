@@ -107,4 +107,4 @@ class Backbones:
         return pieces[: learned[-1]] if classifies else pieces
 
     def learning_rate(self, name: str) -> float:
-        return ONNX_LR if self.own else CATALOGUE[name].learning_rate
+        return CATALOGUE[name].learning_rate if name in CATALOGUE else ONNX_LR

@@ -6,23 +6,23 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from tqdm import tqdm
 
 from ...arrays import Array
 from ...data.encoding.array_inputs import USUAL_SIDE, ArrayInputs, some_rows
 from ...data.wording import counted
 from ...equations import Shape
 from ...network import Network
-from ...nn.layers import BatchNorm, GlobalAvgPool, Rescale
+from ...nn.layers import BatchNorm, Dense, GlobalAvgPool, Rescale
 from ...training.distributed import Ranks
 from ...training.fingerprint import fingerprint
+from ...zoo import CATALOGUE
 from ...zoo.pieces import Piece, architecture_of, assemble, pieces_of
 from ...zoo.published import standardise
 from ..defaults.hyperparameters import Hyperparameters, choose_hyperparameters
 from ..defaults.networks import build
 from ..defaults.start import Start
 from ..named_networks import named_spec
-from ..pretrained_spec import TRIMMED, Choice
+from ..pretrained_spec import FROZEN, TRIMMED, Choice
 from ..splits.part import Part
 from ..splits.preparing import Splits
 from .backbones import Backbones
@@ -71,10 +71,31 @@ def frozen(choice: Choice, data: Splits, backbones: Backbones) -> Start:
 
 
 def tuned(choice: Choice, data: Splits, backbones: Backbones) -> Start:
-    options, count, shape = backbones.options, len(data.train.rows), data.inputs.shape
-    body = _body(choice, data, backbones, tuned_side(count))
+    options, shape = backbones.options, data.inputs.shape
+    body = _body(choice, data, backbones, tuned_side(len(data.train.rows)))
     head = build("linear", _taking(data, _shapes(body, shape)[-1][0]), options.seed)[0]
     network = assemble([*body, *pieces_of(head)], shape, options.seed)
+    return _tuning(network, choice, data, backbones)
+
+
+def further(network: Network, choice: Choice, data: Splits, backbones: Backbones) -> Start:
+    """Go on with a network that was trained in this way before."""
+    if choice.way != FROZEN:
+        return _tuning(network, choice, data, backbones)
+    options, pieces = backbones.options, pieces_of(network)
+    last = max(place for place, piece in enumerate(pieces) if isinstance(piece.layer, Dense))
+    body = assemble(pieces[:last], data.inputs.shape)
+    train = _with_features(data.train, body, backbones)
+    validation = data.validation and _with_features(data.validation, body, backbones)
+    features = replace(_taking(data, body.output_shape[0]), train=train, validation=validation)
+    head = assemble(pieces[last:], body.output_shape, options.seed)
+    usual = choose_hyperparameters(options, features, head, str(choice))
+    hyper = replace(usual, lr=options.lr or HEAD_LR, augment=None, validation_share=0)
+    return Start(head, features, hyper, pieces[:last])
+
+
+def _tuning(network: Network, choice: Choice, data: Splits, backbones: Backbones) -> Start:
+    options, count = backbones.options, len(data.train.rows)
     usual = choose_hyperparameters(options, data, network, str(choice))
     affordable = round(TUNED_WORK / network.architecture.work / count)
     hyper = Hyperparameters(
@@ -88,7 +109,7 @@ def tuned(choice: Choice, data: Splits, backbones: Backbones) -> Start:
         keeps_best=False,
         is_light=False,
         # The layer that standardises the colours stays, which also spares a costly gradient.
-        frozen=() if backbones.own else tuple(network.parameters)[:2],
+        frozen=tuple(network.parameters)[:2] if choice.name in CATALOGUE else (),
     )
     return Start(network, data, hyper)
 
@@ -139,6 +160,8 @@ def _taking(data: Splits, features: int) -> Splits:
 
 def _with_features(part: Part, body: Network, backbones: Backbones) -> Part:
     """``part`` with features in place of its images. Under MPI, each rank computes a share."""
+    from tqdm import tqdm  # slow to import, and most runs never need it
+
     ranks, run = Ranks(backbones.run.comm), backbones.run
     unknown = np.full((len(part.x), *body.output_shape), np.nan, np.float32)
     features = backbones.features.setdefault(fingerprint([part.x, body.layers]), unknown)

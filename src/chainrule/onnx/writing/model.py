@@ -36,7 +36,7 @@ def export(
     if classes is not None:
         properties[CLASSES] = classes_text(classes, net.output_shape)
     try:
-        model = _model(weights)
+        model = to_proto(weights)
     except ValueError as error:
         raise ValueError(f"cannot export {os.fspath(path)}: {error}") from None
     helper.set_model_props(model, properties | dict(metadata or {}))
@@ -44,7 +44,7 @@ def export(
     return model.doc_string
 
 
-def _model(weights: Weights) -> ModelProto:
+def to_proto(weights: Weights) -> ModelProto:
     net = weights.architecture
     if 4 * weights.flat.size > checker.MAXIMUM_PROTOBUF - (1 << 24):
         raise ValueError("its weights do not fit in the 2 GB of an ONNX file")
