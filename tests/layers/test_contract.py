@@ -103,6 +103,16 @@ def branches(x, W, b):
     return np.concatenate([x + row + column, x - row - column, x * row * column, x], 1)
 
 
+def table_embedding(x, first, last, E, V, scale, centre, factor, pick, low, slope, usual, *steps):
+    tested, threshold, share = steps
+    z = (x - centre) * factor
+    u = z / np.sqrt(1 + z * z / 9)
+    ramps = 0.6 * (np.clip(((x @ pick.T)[..., None] - low) * slope, 0, 1) - usual)
+    pieces = np.einsum("fjb,nfb->nfj", V, ramps).reshape(len(x), -1)
+    above = 3 * scale * ((x @ tested.T > threshold) - share)
+    return np.hstack([3 * first * u[:, :1], 3 * last * u[:, 4:], x[:, 1:4] @ E.T, pieces, above])
+
+
 def probabilities(rng, shape):
     return rng.dirichlet(np.ones(shape[-1]), shape[:-1])
 
@@ -186,6 +196,20 @@ ROWS = {
     "dropout": Row(cr.Dropout(0.4), FLAT, lambda x: x, same_in_training=False),
     "batch norm": Row(cr.BatchNorm(), IMAGE, batch_norm, same_in_training=False),
     "layer norm": Row(cr.LayerNorm(), (2, 5), layer_norm),
+    "gated dense": Row(
+        cr.GatedDense(3),
+        FLAT,
+        lambda x, W, V, b: (
+            (x @ W.T + b) * hand.sigmoid(x @ W.T + b) * (1 + 2 * np.tanh(x @ V.T / 2))
+        ),
+    ),
+    "table embedding": Row(cr.TableEmbedding(2, 3, 2, ((1, 4),)), FLAT, table_embedding),
+    "ensemble": Row(
+        cr.Ensemble([cr.Dense(3), cr.Dropout(0.3), cr.Softmax()], 2),
+        FLAT,
+        lambda x, W, b: hand.softmax(np.einsum("moi,ni->nmo", W, x) + b).mean(axis=1),
+        same_in_training=False,
+    ),
     "residual": Row(
         cr.Residual([cr.Dense(5), cr.Tanh()]), FLAT, lambda x, W, b: x + np.tanh(x @ W.T + b)
     ),

@@ -20,6 +20,8 @@ from ..data.masks.files import resized
 from ..data.wording import Say, option
 from ..explain import Trace
 from ..explain.annotation import Annotation, Cell
+from ..explain.members import first_member
+from ..network import Network
 from ..nn.heads import predicts
 from .model import Model
 from .photos import SMALL, data_address, photo
@@ -62,7 +64,9 @@ def trace_of(model: Model, dataset: Dataset, sample: int, say: Say) -> Trace:
         say(f"Note: the sample has no target that the model knows; the loss uses {note.stand_in}")
     tell_notes(dataset, say)
     cells, features = _cells(model, dataset, sample, x[0])
-    trace = Trace(network, x, y, classes=classes, features=features, title=title, training=False)
+    drawn = Network.of(first_member(network.weights))
+    trace = Trace(drawn, x, y, classes=classes, features=features, title=title, training=False)
+    trace.ensemble = None if drawn.weights is network.weights else network.weights.copy()
     if isinstance(dataset, Images) and (own := photo(dataset.path(sample), PHOTO_SIDE)) is not None:
         note = replace(note, photo=data_address(own) if min(own.shape[:2]) > SMALL else None)
     trace.annotation = replace(note, cells=tuple(cells))

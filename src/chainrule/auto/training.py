@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,8 @@ from ..training.history import History
 from ..training.stopping import EarlyStopping
 from .continuing import continued, inherited_from, model_to_start_from, with_fixed_decay
 from .defaults.cross_validation import CrossValidation
-from .defaults.hyperparameters import Hyperparameters
+from .defaults.hyperparameters import Hyperparameters, with_decay
+from .defaults.networks import stand_in
 from .defaults.start import Start
 from .defaults.threshold import best_threshold, needs_threshold
 from .findings import Findings
@@ -39,7 +40,7 @@ from .saving import Saving
 from .segmentation.crops import fit_on_crops
 from .splits.folds import final_and_folds
 from .splits.leaks import describe_leaks
-from .splits.preparing import Splits, prepare
+from .splits.preparing import Splits, prepare, prepare_all
 from .splits.seen import Seen
 from .transfer.backbones import Backbones
 from .transfer.trials import choose_start
@@ -127,6 +128,13 @@ def pipeline(data: Data, options: TrainOptions, run: Run) -> Result:
     return Result(model, recipe, findings, saving.out if saving else None)
 
 
+def train_on_all(data: Data, options: TrainOptions) -> Model:
+    """Quietly, and with no test part, for a caller that does its own scoring."""
+    run = Run(tell=None)
+    splits = prepare_all(data, options, run.say)
+    return _trained(Start.of(options.layers, splits, options), splits, options, run)[0]
+
+
 def _scored(
     folds: Iterable[Splits], train: Callable[[Splits], Model], options: TrainOptions, run: Run
 ) -> Iterator[Findings]:
@@ -182,9 +190,10 @@ def _recipe(model: Model, start: Start, options: TrainOptions, run: Run) -> Reci
     if validation:
         how = f"the {'best' if hyper.keeps_best else 'last'} epoch is kept"
     elif splits.splitter.can_split(rows):
-        search = CrossValidation(model.network, splits, y, options.threads)
+        untrained = stand_in(model.network, hyper.layers, splits)
+        search = CrossValidation(untrained, splits, y, options.threads)
         if options.weight_decay is None:
-            hyper = replace(hyper, weight_decay=run.agree(search.best_decay(hyper)))
+            hyper = with_decay(hyper, run.agree(search.best_decay(hyper)), options)
             how = "the decay is cross-validated"
     run.say(f"Training: {hyper.as_options(option)} (AdamW, one cycle; {how})")
     return Recipe(model.network, splits, y, rows, validation, search, hyper)

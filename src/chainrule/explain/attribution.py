@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +20,12 @@ from ..equations import (
 )
 from ..equations.evaluator import Floats
 from ..nn.graph import Graph
+from ..nn.layers import TableEmbedding
 from ..runtime.reference import evaluate_batch
 from .kinks import BEFORE, with_fixed_indices
 from .lookups import given_behind
 from .passes import Passes
+from .shapley import shapley_values
 
 FEWEST_POINTS, MOST_POINTS = 16, 256  # of the integral from zero; a small network gets the most
 ELEMENTS_AT_ONCE = 1 << 21
@@ -42,13 +45,14 @@ class Attribution:
     score: Floats
     saliency: Floats | None = None  # the largest |∂score/∂pixel| over the channels
     grad_cam: Floats | None = None  # at the resolution of the last convolution
-    # Integrated gradients: they add up to score − baseline.
+    # Integrated gradients, or with steps Shapley values. They add up to score − baseline.
     contributions: Floats | dict[str, Floats] | None = None
     baseline: Floats | None = None  # the score of an input of zeros
 
 
 def attribute(passes: Passes, output: int = 0) -> Attribution:
-    store, architecture = passes.weights, passes.weights.architecture
+    store = passes.ensemble or passes.weights
+    architecture = store.architecture
     graph, count = architecture.forward, passes.samples
     y, targets = graph.outputs[output], architecture.predicts[output]
     inputs = [passes.values[tensor.name] for tensor in graph.inputs]
@@ -97,6 +101,18 @@ def attribute(passes: Passes, output: int = 0) -> Attribution:
         weights = found[gradient_of(maps).name].mean(axis=(1, 2), keepdims=True)
         return Attribution(*common, saliency, np.maximum((weights * found[maps.name]).sum(-1), 0))
 
+    if has_steps(graph):
+        cells = passes.annotation.cells if passes.annotation else ()
+        widths = [cell.inputs for cell in cells] or [1] * graph.input.size
+
+        def scored(rows: Floats, picked: Floats) -> Floats:
+            return evaluate_batch(graph, forward, store, [rows], 0)[scores.name] @ picked
+
+        each = zip(inputs[0], picks, strict=True)
+        added = [shapley_values(partial(scored, picked=p), row, widths) for row, p in each]
+        baseline = run(np.zeros(1))[score.name]
+        return Attribution(*common, contributions=np.array(added), baseline=baseline)
+
     elements = count * sum(equation.target.size for equation in both if equation.target.batched)
     at_once = max(1, ELEMENTS_AT_ONCE // elements)
     points = min(MOST_POINTS, FEWEST_POINTS * at_once)
@@ -129,6 +145,13 @@ def _movers(passes: Passes, forward: list[Equation]) -> dict[Tensor, Tensor]:
             fits = in_place and lookups[0].tensor.shape == owners[0].shape
             movers[target] = owners[0] if fits else target
     return movers
+
+
+def has_steps(graph: Graph) -> bool:
+    """Whether the output can jump with the input, so that its gradient does not tell all."""
+    first = graph.placed[0].layer
+    plain = len(graph.inputs) == 1 and all(len(output.shape) == 1 for output in graph.outputs)
+    return plain and isinstance(first, TableEmbedding) and first.steps > 0
 
 
 def _last_feature_maps(graph: Graph) -> Tensor | None:

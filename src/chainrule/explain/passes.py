@@ -46,6 +46,7 @@ class Passes:
     """The numbers behind a ``Trace``, a page, a lesson and the gradient check."""
 
     annotation: Annotation | None = None  # set by a model, which knows what the data means
+    ensemble: Weights | None = None  # set by a model, if these weights are one member's
 
     def __init__(
         self,

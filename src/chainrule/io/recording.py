@@ -39,7 +39,7 @@ class Recorder:
             scope.suffix, scope.events, y = suffix, [], values[value]
             target = Tensor(scope.new_name("Y"), y.shape, batched=True)
             self._losses.append(((y, target), scope.events, loss.forward(y, target, scope)))
-        self._placed = {placed.path: placed for placed in scope.placed}
+        self._placed = {placed.path: placed.alone or placed for placed in scope.placed}
         self._layer_data = layer_data
 
     def recording(self, path: Path) -> JSON:

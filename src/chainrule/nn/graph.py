@@ -210,8 +210,13 @@ def _sample_loss(y: Tensor, truth: Tensor, loss: Loss, smoothing: float, scope: 
         floor = smoothing / (y.shape[-1] if loss.targets == "classes" else 2)
         target = scope.define("Ỹ", y.shape, lambda *k: (1 - smoothing) * truth[k] + floor)
     first = len(scope.equations)
-    each = loss.forward(y, target, scope)
+    members = scope.members.get(y) if scope.training else None
+    each = loss.forward(members.one if members else y, target, scope)
     scope.masks.check_heeded(scope.equations[first:])
     if not isinstance(each, Tensor) or each.shape or not each.batched:
         raise TypeError(f"{type(loss).__name__} must give one number for each sample")
+    if members:  # each learns from its own loss
+        scope.stack_since(first, members.stack)
+        losses = members.stack.tensor(each)
+        return scope.define("ℓ̄", (), lambda: mean(losses.shape, lambda m: losses[m]))
     return each

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ..equations import Shape
 from .layer import Layer
-from .layers import Dense, Flatten, Shared, Sigmoid, Softmax
+from .layers import Dense, Ensemble, Flatten, Shared, Sigmoid, Softmax
 from .layers.residual import as_layers
 from .losses import Targets
 
@@ -21,7 +21,7 @@ USUAL_LOSSES: dict[Targets, str] = {
 def predicts(layers: Sequence[Layer]) -> Targets:
     """The kind of targets that the last of these layers is made for."""
     last = layers[-1] if layers else None
-    if isinstance(last, Shared):
+    if isinstance(last, Shared | Ensemble):
         return predicts(as_layers(last.layers))
     return next((targets for targets, layer in ACTIVATIONS.items() if layer == last), "values")
 

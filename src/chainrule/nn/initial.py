@@ -36,6 +36,14 @@ RULES: dict[str, Callable[[int, int], Initial]] = {
 }
 
 
+def for_each(initial: Initial) -> Initial:
+    """Draws anew for each place of an added first axis."""
+    assert callable(initial)
+    return lambda rng, shape: np.stack(
+        [np.broadcast_to(initial(rng, shape[1:]), shape[1:]) for _ in range(shape[0])]
+    )
+
+
 def first_values(name: str, initial: Initial, rng: np.random.Generator, shape: Shape) -> ArrayLike:
     values = np.asarray(initial(rng, shape) if callable(initial) else initial)
     if values.shape not in ((), shape):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from functools import partial
 from itertools import count
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from ..equations import (
     Equation,
@@ -30,6 +30,7 @@ from ..equations.equation import LOSS
 from ..equations.expressions import ONE
 from ..equations.functions import noise
 from ..equations.notation import Sizes, as_shape
+from ..equations.stacking import Stack
 from .checks import tensor_name
 from .events import (
     Applied,
@@ -46,7 +47,7 @@ from .events import (
     StateDeclared,
     Updated,
 )
-from .initial import RULES, Initial, first_values, gain_before, uniform
+from .initial import RULES, Initial, first_values, for_each, gain_before, uniform
 from .limits import Budget, check_layers
 from .lookups import IndexSources
 from .masks import Masks
@@ -91,6 +92,8 @@ class Layer(ABC):
 
     # How much larger the weights before this layer start, to make up for what it takes away.
     gain: ClassVar[float | None] = None
+    # Whether its statistics never change in training, so that an ensemble's members share them.
+    fixed_statistics: ClassVar[bool] = False
 
     @abstractmethod
     def forward(self, x: Any, scope: Scope) -> Tensor:
@@ -139,6 +142,17 @@ class Placed:
     parameters: tuple[Tensor, ...]
     equations: tuple[Equation, ...]
     events: tuple[Event, ...]
+    alone: Placed | None = None  # in an ensemble: as one member wrote it
+
+    def stacked(self, stack: Stack) -> Placed:
+        return replace(
+            self,
+            inputs=tuple(map(stack.tensor, self.inputs)),
+            output=stack.tensor(self.output),
+            parameters=tuple(map(stack.tensor, self.parameters)),
+            equations=tuple(map(stack.equation, self.equations)),
+            alone=self.alone or self,
+        )
 
     @property
     def input(self) -> Tensor:
@@ -153,6 +167,13 @@ class Logits:
     activation: type[Layer]
     z: Tensor
     helpers: tuple[Tensor, ...] = ()  # softmax's maximum and sum
+
+
+class Stacked(NamedTuple):
+    """The outputs of an ensemble's members are ``stack.tensor(one)``."""
+
+    stack: Stack
+    one: Tensor
 
 
 class Scope(Sheet):
@@ -176,6 +197,7 @@ class Scope(Sheet):
         self.events: list[Event] = []  # of the layer that is running
         self.placed: list[Placed] = []  # a layer that holds others comes after them
         self.logits: dict[Tensor, Logits] = {}  # by the activation's output
+        self.members: dict[Tensor, Stacked] = {}  # by the ensemble's output
         self.masks = Masks()
         self.index_sources = IndexSources()
         self.suffix = "0"
@@ -221,6 +243,37 @@ class Scope(Sheet):
         self._path, self.events = parent, events
         events.append(Applied(tuple(paths), x, y))
         return y
+
+    def apply_stacked(self, layers: Sequence[Layer], x: Tensor, copies: int) -> Stacked:
+        """Apply copies of the layers side by side, each with parameters of its own."""
+        equations, placed = len(self.equations), len(self.placed)
+        shared, self._shared = self._shared, {}
+        y, self._shared = self.apply(layers, x, self.gain), shared
+        if self._sharing or any(p.output in self.masks or p.alone for p in self.placed[placed:]):
+            raise ValueError("it can neither be shared, hold another, nor take padded sequences")
+        own = (
+            event.tensor
+            for inner in self.placed[placed:]
+            for event in inner.events
+            if isinstance(event, Declared) and (event.learned or not inner.layer.fixed_statistics)
+        )
+        stack = Stack(copies, own)
+        for tensor in stack.own:
+            self._budget.store(stack.tensor(tensor))
+        self.parameters, self.statistics = (
+            {stack.tensor(t): for_each(first) if t in stack.own else first for t, first in kept}
+            for kept in (self.parameters.items(), self.statistics.items())
+        )
+        self.stack_since(equations, stack)
+        self.updates = {stack.tensor(t): stack.tensor(new) for t, new in self.updates.items()}
+        self.placed[placed:] = [inner.stacked(stack) for inner in self.placed[placed:]]
+        return Stacked(stack, y)
+
+    def stack_since(self, first: int, stack: Stack) -> None:
+        """Make the equations from number ``first`` on those of all the copies."""
+        self.equations[first:] = map(stack.equation, self.equations[first:])
+        for equation in self.equations[first:]:
+            self._budget.compute(equation)
 
     @contextmanager
     def sharing(self, key: Hashable) -> Iterator[None]:

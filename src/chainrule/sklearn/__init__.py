@@ -1,4 +1,4 @@
-"""Estimators for scikit-learn: stand-ins for its two MLPs, and two that take any layers."""
+"""Estimators for scikit-learn: stand-ins for its MLPs, two for any layers, and two for tables."""
 
 from importlib.util import find_spec
 
@@ -10,7 +10,15 @@ if find_spec("sklearn") is None:
 from .converters import register_converters
 from .layered import NetworkClassifier, NetworkRegressor
 from .mlp import MLPClassifier, MLPRegressor
+from .tables import TableClassifier, TableRegressor
 
 register_converters()
 
-__all__ = ["MLPClassifier", "MLPRegressor", "NetworkClassifier", "NetworkRegressor"]
+__all__ = [
+    "MLPClassifier",
+    "MLPRegressor",
+    "NetworkClassifier",
+    "NetworkRegressor",
+    "TableClassifier",
+    "TableRegressor",
+]

@@ -6,6 +6,7 @@ hundredfold. So each decay is tried on folds of the training rows, and the final
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...data.encoding.targets import Quantities
+from ...data.encoding.targets import Classes, Quantities
 from ...network import Network
 from ...runtime.resources import allowed_cores
 from ...training.history import History
@@ -25,15 +26,18 @@ from ..splits.preparing import Splits
 from .hyperparameters import Hyperparameters
 
 DECAYS = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0)
-STARTS = DECAYS.index(0.3), DECAYS.index(3.0)  # the loss can be flat between the two
 FOLDS = 5
-LEAST_GAIN, LEAST_SHARE = 1e-3, 0.05  # in cross-entropy or R², and of the loss; less is noise
 ENOUGH_JUDGED = 1000  # samples, after which further folds are skipped
 
 
 class CrossValidation:
-    def __init__(self, network: Network, data: Splits, y: Array, threads: int | None) -> None:
-        self.untrained, self.data, self.y, self.threads = copy(network), data, y, threads
+    """``untrained(rows)`` gives a network that is to train on those rows."""
+
+    def __init__(
+        self, untrained: Callable[[Array], Network], data: Splits, y: Array, threads: int | None
+    ) -> None:
+        self.untrained, self.data, self.y, self.threads = untrained, data, y, threads
+        self._networks: dict[bytes, Network] = {}  # by their rows
         rows = data.train.rows
         wanted = min(FOLDS, -(-ENOUGH_JUDGED * FOLDS // len(rows)))
         self.folds = data.splitter.folds(rows, FOLDS, wanted)
@@ -48,15 +52,15 @@ class CrossValidation:
                 return np.inf
             return self._loss(replace(hyper, weight_decay=DECAYS[place]), pool)
 
-        target = self.data.target
+        target, walk = self.data.target, hyper.walk
         unit = np.square(target.scale).mean() if isinstance(target, Quantities) else 1
-        worthwhile = LEAST_GAIN * unit * sum(len(held) for _, held in self.folds)
+        worthwhile = walk.least_gain * unit * sum(len(held) for _, held in self.folds)
 
         def beats(place: int, other: int) -> bool:
-            return loss(place) < min(loss(other) - worthwhile, loss(other) * (1 - LEAST_SHARE))
+            return loss(place) < min(loss(other) - worthwhile, loss(other) * (1 - walk.least_share))
 
         with ThreadPoolExecutor(self.threads or allowed_cores()) as pool:
-            usual, strong = STARTS
+            usual, strong = map(DECAYS.index, walk.starts)
             place = strong if beats(strong, usual) else usual
             for step in (1, -1):
                 while beats(place + step, place):
@@ -90,10 +94,17 @@ class CrossValidation:
             answers = self._answers(hyper, kept, held)
         except Diverged:
             return np.inf
-        return float(Evaluation(target, part.x, held, part.truth[held], answers).errors.sum())
+        truth = part.truth[held]
+        if hyper.walk.robust and isinstance(target, Classes):
+            return float(np.square(answers - (truth[:, None] == np.arange(target.size))).sum())
+        errors = Evaluation(target, part.x, held, truth, answers).errors
+        most = np.quantile(errors, 0.99) if hyper.walk.robust else np.inf
+        return float(np.minimum(errors, most).sum())
 
     def _fit(self, hyper: Hyperparameters, rows: Array, **more: Any) -> tuple[Network, History]:
-        network, options = copy(self.untrained), hyper.fit_options() | more
+        if (key := rows.tobytes()) not in self._networks:
+            self._networks[key] = self.untrained(rows)
+        network, options = copy(self._networks[key]), hyper.fit_options() | more
         return network, network.fit(
             self.data.train.x, self.y, rows=rows, **options, threads=1, progress=False
         )

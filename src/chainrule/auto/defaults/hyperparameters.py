@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from ...data.encoding.targets import Classes
 from ...network import Network
@@ -16,14 +16,25 @@ from ...nn.schedules import OneCycle, Schedule
 from ...training.config import Augment
 from ..options import TrainOptions
 from ..splits.preparing import Splits
+from . import ensemble
 from .positions import classes_are_positions
 
 CHEAP = 1e10  # parameters × samples × epochs, up to which a run can be cross-validated
 # These use their weights at every position, so they cost far more than their parameters suggest.
 SPATIAL = Convolution | Residual | Recurrent | Attention | TransformerBlock
+CHEAP_ROWS, CHEAP_CELLS = 50_000, 5e6  # the same, for the ensemble
 LEAST_STEPS = 800
 LIGHT_STEP = 1e6  # parameters × batch size
 MOST_VALIDATED = {True: 2000, False: 20_000}  # for images and signals, and for rows
+
+
+class Walk(NamedTuple):
+    """Where the search for a decay starts, and what counts as a better loss."""
+
+    starts: tuple[float, float] = (0.3, 3.0)  # the loss can be flat between the two
+    least_gain: float = 1e-3  # in cross-entropy or R²; less is noise
+    least_share: float = 0.05  # of the loss
+    robust: bool = False  # judge classes by squared error, and cap a quantity's largest errors
 
 
 @dataclass(frozen=True)
@@ -38,13 +49,15 @@ class Hyperparameters:
     keeps_best: bool  # the epoch with the lowest validation loss, and not simply the last
     is_light: bool  # a step has too little work for two threads
     frozen: tuple[str, ...] = ()  # parameters
+    betas: tuple[float, float] = AdamW.betas
+    walk: Walk = field(default_factory=Walk)
 
     def fit_options(self) -> dict[str, Any]:
         lr = self.lr if isinstance(self.lr, Schedule) else OneCycle(self.lr, rise=0.15)
         return {
             "epochs": self.epochs,
             "batch_size": self.batch_size,
-            "optimizer": AdamW(lr, weight_decay=self.weight_decay),
+            "optimizer": AdamW(lr, self.betas, weight_decay=self.weight_decay),
             "augment": self.augment,
             "frozen": self.frozen,
         }
@@ -61,6 +74,8 @@ class Hyperparameters:
 def choose_hyperparameters(
     options: TrainOptions, data: Splits, network: Network, layers: str
 ) -> Hyperparameters:
+    if layers == ensemble.NAME:
+        return _for_ensemble(options, data)
     samples = len(data.train.rows)
     parameters = network.weights.flat.size
     spatial = any(isinstance(layer, SPATIAL) for layer in network.layers)
@@ -88,6 +103,41 @@ def choose_hyperparameters(
         not spatial or samples >= 10_000,
         not spatial and parameters * (options.batch_size or batch) < LIGHT_STEP,
     )
+
+
+def _for_ensemble(options: TrainOptions, data: Splits) -> Hyperparameters:
+    samples = len(data.train.rows)
+    batch = 64 if samples < 500 else 128 if samples < 20_000 else 256
+    cheap = samples * data.inputs.shape[0] <= CHEAP_CELLS and samples <= CHEAP_ROWS
+    searched = data.validation is None and (cheap or samples < 5000)
+    decay = max(ensemble.LEAST_DECAY, float(f"{min(3, 500 / samples):.1g}"))
+    return Hyperparameters(
+        ensemble.NAME,
+        options.epochs or ensemble.usual_epochs(samples),
+        options.batch_size or min(batch, samples),
+        options.lr or ensemble.LR,
+        decay if options.weight_decay is None else options.weight_decay,
+        Augment(options.flip, options.shift or 0) if options.flip or options.shift else None,
+        0.0 if searched else min(0.1, MOST_VALIDATED[False] / samples),
+        keeps_best=True,
+        is_light=samples < 5000 and data.inputs.shape[0] < 200,
+        betas=(0.9, 0.95),
+        # A lone member makes a few gross errors, which the ensemble averages away.
+        walk=Walk((0.3, 3.0) if samples < 2000 else (0.1, 1.0), 0.0, 0.003, robust=True),
+    )
+
+
+def with_decay(hyper: Hyperparameters, decay: float, options: TrainOptions) -> Hyperparameters:
+    """With the decay that did best in cross-validation.
+
+    An ensemble overfits less than the lone member that was tried, so it gets half. If a weak decay
+    did best, it is far from overfitting, and can use a longer run.
+    """
+    if hyper.layers != ensemble.NAME:
+        return replace(hyper, weight_decay=decay)
+    share = 0.5 if decay < ensemble.STRONG_DECAY else 1  # noise that needs the most needs it all
+    longer = decay <= ensemble.WEAK_DECAY and not options.epochs
+    return replace(hyper, weight_decay=decay * share, epochs=hyper.epochs * (2 if longer else 1))
 
 
 def _usual_shift(data: Splits, spatial: bool) -> int:

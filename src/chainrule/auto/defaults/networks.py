@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 
 from ...arrays import Array
 from ...data.encoding.array_inputs import ArrayInputs, some_rows
 from ...data.encoding.columns import centre_and_scale
+from ...data.encoding.table_inputs import TableInputs
 from ...data.encoding.tags import Tags
 from ...data.encoding.targets import Classes, TargetEncoding
 from ...data.wording import option, suggestion
@@ -20,11 +22,16 @@ from ...zoo import CATALOGUE
 from ..layer_spec import parse_layers
 from ..named_networks import NAMED, named_spec, takes_raw_values
 from ..splits.preparing import Splits
+from . import ensemble
 
 
 def build(wanted: str | Sequence[Layer] | None, data: Splits, seed: int) -> tuple[Network, str]:
     """The network, and its layers in the form that the option ``layers`` takes."""
     shape = data.inputs.shape
+    named = isinstance(wanted, str) and wanted.strip().lower() == ensemble.NAME
+    is_table = isinstance(data.inputs, TableInputs) and ensemble.suits(data)
+    if named or (wanted is None and is_table):
+        return ensemble.TableLearner(data, seed).ensemble(data.train.rows), ensemble.NAME
     layers, spec = _body(wanted, shape, len(data.train.rows))
     head = _head(layers, shape, data.target)
     layers += head
@@ -43,6 +50,14 @@ def rescaling(values: Array) -> Rescale:
     return Rescale(factor, round(-centre * factor, 2))
 
 
+def stand_in(network: Network, layers: str, data: Splits) -> Callable[[Array], Network]:
+    """For cross-validation: what to train on some rows, in the untrained network's place."""
+    if layers == ensemble.NAME:
+        return ensemble.TableLearner(data, network.seed).member
+    untrained = copy(network)
+    return lambda rows: untrained
+
+
 def _body(
     wanted: str | Sequence[Layer] | None, shape: Shape, samples: int
 ) -> tuple[list[Layer], str]:
@@ -56,9 +71,8 @@ def _body(
     if (name := wanted.strip().lower()) in NAMED:
         wanted = named_spec(name, shape, samples)
     elif len(wanted.split()) == 1:
-        raise ValueError(
-            f"there is no network {wanted!r}; {suggestion(wanted, [*NAMED, *CATALOGUE])}"
-        )
+        known = [*NAMED, ensemble.NAME, *CATALOGUE]
+        raise ValueError(f"there is no network {wanted!r}; {suggestion(wanted, known)}")
     return parse_layers(wanted), wanted
 
 

@@ -93,6 +93,11 @@ def prepare(
     return replace(splits, leaks=likely_leaks(splits.inputs, train.x, train.truth, rows))
 
 
+def prepare_all(data: Data, options: TrainOptions, say: Say) -> Splits:
+    """With no test part, for a caller that does its own scoring."""
+    return _split(_read(data, options, say)[0], None, options, say, lambda _: None)
+
+
 def _split(
     dataset: Dataset,
     share: float | None,

@@ -20,7 +20,7 @@ from ...equations.matrix_form import sliding_pair
 from ...equations.printing import SUM
 from ...equations.tidying import is_gradient
 from ..annotation import Annotation
-from ..attribution import attribute
+from ..attribution import attribute, has_steps
 from ..health import health
 from ..passes import Passes
 from ..tape import Tape
@@ -76,6 +76,8 @@ def payload(trace: Passes, html: Html, insights: bool, inside: bool = True) -> D
         "inputs": inputs,
         "input": inputs[trace.named_input],
         "heads": heads,
+        "isMember": trace.ensemble is not None,
+        "shapley": has_steps(graph),
         "loss": loss,
         "states": states if inside else [],
         "rate": "α",

@@ -6,6 +6,7 @@ from .convolution import Conv1D, Conv2D
 from .dense import Dense
 from .dropout import Dropout
 from .embedding import Embedding
+from .ensemble import Ensemble
 from .masking import Masking
 from .merging import Add, Concat, Multiply, Subtract
 from .normalization import BatchNorm, LayerNorm
@@ -14,6 +15,7 @@ from .recurrent import GRU, LSTM, RNN
 from .residual import Residual
 from .shapes import Flatten, Reshape, Upsample2D
 from .shared import Shared
+from .tabular import GatedDense, TableEmbedding
 from .transposed import ConvTranspose2D
 
 __all__ = [
@@ -34,7 +36,9 @@ __all__ = [
     "Dense",
     "Dropout",
     "Embedding",
+    "Ensemble",
     "Flatten",
+    "GatedDense",
     "GlobalAvgPool",
     "LayerNorm",
     "LeakyReLU",
@@ -52,6 +56,7 @@ __all__ = [
     "Sigmoid",
     "Softmax",
     "Subtract",
+    "TableEmbedding",
     "Tanh",
     "TransformerBlock",
     "Upsample2D",

@@ -18,6 +18,7 @@ from ...nn.layers import Rescale
 from ...nn.losses import LOSSES, Loss, as_loss
 from ...runtime.parameters import Parameters
 from ...runtime.weights import Weights
+from ..carried import LAYERS, carried
 from ..layers import LogSoftmax
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, Label, classes_from
 from .assembly import assemble, each_step
@@ -37,6 +38,8 @@ def read(
     """The network in an ONNX file. See ``chainrule.from_onnx``."""
     model, tensors, wanted = parse(path), Tensors(path), None if loss is None else as_loss(loss)
     try:
+        if LAYERS in (metadata := _metadata(model)):
+            return carried(metadata, wanted)
         with np.errstate(all="ignore"):  # what is not finite is refused at the end
             found = _interpret(model, tensors, input_shape, channels_first)
             return _weights(found, wanted or LOSSES.get(_metadata(model).get(LOSS, "")), tensors)

@@ -24,12 +24,13 @@ from .builder import Builder, Value
 KINDS = {getattr(nn, name) for name in nn.__all__} | {LogSoftmax}
 KINDS -= {nn.Add, nn.Concat, nn.Multiply, nn.Subtract, nn.Shared}
 KINDS -= {nn.Attention, nn.ConvTranspose2D, nn.PositionEmbedding, nn.TransformerBlock}
+KINDS -= {nn.Ensemble, nn.GatedDense, nn.TableEmbedding}
 
 
 def has_operators(placed: Placed) -> bool:
     """Otherwise the layer is written equation by equation."""
     layer, declared = placed.layer, any(isinstance(e, Declared) for e in placed.events)
-    if isinstance(layer, nn.Dense) and len(placed.input.shape) > 1:
+    if placed.alone or (isinstance(layer, nn.Dense) and len(placed.input.shape) > 1):
         return False
     is_reused = declared and not placed.parameters  # its weights belong to an earlier use
     return type(layer) in KINDS and bool(placed.equations) and not is_reused

@@ -15,6 +15,7 @@ from ...nn.layer import Placed, describe
 from ...nn.layers import Conv1D, Residual
 from ...nn.losses import LOSSES
 from ...runtime.weights import Weights
+from ..carried import to_carry
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, classes_text
 from .builder import Builder, Value
 from .built_in import has_operators, write_layer, write_sum
@@ -39,7 +40,7 @@ def export(
         model = to_proto(weights)
     except ValueError as error:
         raise ValueError(f"cannot export {os.fspath(path)}: {error}") from None
-    helper.set_model_props(model, properties | dict(metadata or {}))
+    helper.set_model_props(model, properties | to_carry(weights) | dict(metadata or {}))
     atomic_write(path, model.SerializeToString())
     return model.doc_string
 

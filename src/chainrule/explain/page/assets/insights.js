@@ -135,7 +135,9 @@ function reasons(root, trace) {
           trace.features && annotation ? " (an average sample):" : ":"),
         el("div", { class: "contributions" }, contributionBars(trace, shares.map(([name, part]) => ({ name, numbers: of(part).map((share) => share * scale) })), all)),
         folded && button(`show all ${annotation.cells.length}`, () => ((all = true), draw()), { class: "link" }),
-        note("Each is the input times its mean gradient on the way from zero (integrated gradients). ",
+        note(trace.isMember && "This is for the whole ensemble. ",
+          trace.shapley ? "Each is the mean change from putting that value in, over orders of the values (Shapley values). "
+            : "Each is the input times its mean gradient on the way from zero (integrated gradients). ",
           [...trace.tensors.values()].some(({ rows }) => rows === "row") && "For an index, it is the selected row that grows from zero. ",
           inTargetsUnits ? here < annotation.lowest[n] && `The model predicts nothing below ${format(annotation.lowest[n])}.`
             : "A score is an output before any last softmax or sigmoid."),

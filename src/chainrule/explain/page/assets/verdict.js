@@ -86,6 +86,7 @@ function verdictFigure(root, trace) {
     redraw(root,
       trace.heads.map(answers),
       fact("loss", format(trace.loss.get()), annotation?.stand_in ? `loss, against ${annotation.stand_in}` : "loss"),
+      trace.isMember && fact("member", "one member of the ensemble", "drawn below, with its own loss"),
       trace.training && fact("mode", "as in training"),
     );
   });
