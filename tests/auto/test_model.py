@@ -90,7 +90,9 @@ def test_a_label_that_the_model_lacks_is_a_mistake(kinds):
 
 def test_test_data_plays_no_part_in_the_weights(made):
     first, second = (
-        cr.train(made / "orchard.csv", "yield", ignore="kind", test=test, epochs=5)
+        cr.train(
+            made / "orchard.csv", "yield", ignore="kind", test=test, epochs=5, weight_decay=0.1
+        )
         for test in (NEW, NEW.assign(height=-NEW.height))
     )
     np.testing.assert_array_equal(first.network.weights.flat, second.network.weights.flat)
@@ -99,7 +101,7 @@ def test_test_data_plays_no_part_in_the_weights(made):
 
 def test_noise_gets_more_weight_decay_than_signal(made):
     def decay(frame):
-        return float(cr.train(frame, "yield", ignore="kind").record.flags.split()[-1])
+        return float(cr.train(frame, "yield", ignore="kind", layers="mlp").record.flags.split()[-1])
 
     frame = pd.DataFrame(orchard(), columns=HEADER)
     noise = np.random.default_rng(0).normal(size=120)

@@ -18,7 +18,7 @@ from chainrule.cli.predict import cell
 
 pytestmark = pytest.mark.platform
 
-KIND = "--target", "kind", "--ignore", "yield"
+KIND = "--target", "kind", "--ignore", "yield", "--layers", "mlp"
 
 
 def test_no_arguments_train_on_the_sample_and_the_next_commands_work(command):
@@ -167,7 +167,7 @@ def test_reports_show_residuals_and_the_mistaken_images(command, made):
         ("train t.csv --target kind --out t.csv", "t.csv: the command already uses this file"),
         ("train one.csv --target kind --out no/m", "no/m: No such file"),  # before it reads
         ("train one.csv --target kind --report .", ".: Is a directory"),
-        ("train t.csv --target kind --out m --resume", "cannot resume from m"),
+        ("train t.csv --target kind --out m --resume --layers linear", "cannot resume from m"),
         ("predict stripes s/down/1.PNG", "1.PNG (empty, damaged"),
         ("train s/across", "put each class's images in a folder"),
         ("predict t.csv m", "t.csv is not a chainrule model"),

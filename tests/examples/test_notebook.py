@@ -52,7 +52,7 @@ from importlib.util import find_spec
 """,
     "table": f"""
 import chainrule as cr
-model = cr.train({str(ROOT / "tests/data/iris.csv")!r}, target="species")
+model = cr.train({str(ROOT / "tests/data/iris.csv")!r}, target="species", layers="mlp")
 str(model.predict({str(ROOT / "tests/data/iris.csv")!r})[0])
 """,
     "fit": """

@@ -25,7 +25,8 @@ def made(tmp_path_factory):
     folder.mkdir()
     table = write_csv(folder / "orchard.csv", orchard())
     for target, other in (("kind", "yield"), ("yield", "kind")):
-        cr.train(table, target, ignore=other, out=folder / f"{target}.safetensors", verbose=False)
+        out = folder / f"{target}.safetensors"
+        cr.train(table, target, ignore=other, layers="mlp", out=out, verbose=False)
     images = write_stripes(folder / "stripes")
     cr.train(images, out=folder / "stripes.safetensors", verbose=False)
     return folder
