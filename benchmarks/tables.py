@@ -6,7 +6,7 @@
 Each CSV file in the folder is a table whose last column is the target: classes if it holds text,
 and otherwise a quantity. Every fifth row is held out. The error is the root mean square of
 prediction less truth, for classes of the probabilities less the one-hot truth. The time is CPU
-seconds on all threads, to fit and predict. Set CHAINRULE_CACHE as for a first run.
+seconds on all threads, to fit and predict. Set CHAINRULE_CACHE to nothing to count compiling too.
 """
 
 import argparse

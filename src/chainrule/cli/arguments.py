@@ -115,7 +115,7 @@ def _train_options(train: ArgumentParser) -> None:
 
     add = train.add_argument_group("the run", "The defaults follow from the data.").add_argument
     add("--layers", metavar="NAME_OR_SPEC", help="pretrained: resnet18, convnext_tiny or "
-        "FILE.onnx; from scratch: linear, mlp, signal, cnn, lenet, convnet, vgg, "
+        "FILE.onnx; from scratch: ensemble, linear, mlp, signal, cnn, lenet, convnet, vgg, "
         'resnet, or such as "conv 8 3, relu, maxpool 2, flatten, dense 10, softmax"')  # fmt: skip
     add("--epochs", type=int, metavar="N")
     add("--batch-size", type=int, metavar="N")
