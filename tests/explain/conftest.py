@@ -1,30 +1,11 @@
-import os
 import shutil
 
 import pytest
-
-
-def _no_browser(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        _no_browser("there is no chromium on PATH")
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        _no_browser("playwright is not installed")
-    with sync_playwright() as playwright:
-        started = playwright.chromium.launch(executable_path=path)
-        yield started
-        started.close()
+from support.browser import browser, no_browser  # noqa: F401
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(browser, tmp_path):  # noqa: F811
     """Opens HTML from a file. No page may log anything, fail, or ask for anything else."""
     context, trouble = browser.new_context(offline=True), []
     context.set_default_timeout(20_000)
@@ -51,7 +32,7 @@ def firefox(tmp_path_factory):
     """No page may log anything or fail."""
     path = shutil.which("firefox-esr") or shutil.which("firefox")
     if not path:
-        _no_browser("there is no firefox on PATH")
+        no_browser("there is no firefox on PATH")
     from support.firefox import started
 
     with started(path, tmp_path_factory.mktemp("profile")) as running:

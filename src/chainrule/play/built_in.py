@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from ..arrays import Array
+from ..auto.options import TrainOptions
 from ..data.datasets import SAMPLE_NAME
 from ..nn.layers import Embedding, Sigmoid, Softmax
 from ..watch.examples import Examples
@@ -86,7 +87,7 @@ def _curve() -> Problem:
 
 
 def _fashion() -> Problem:
-    problem = read_problem(SAMPLE_NAME)
+    problem = read_problem(SAMPLE_NAME, TrainOptions())
     return replace(
         problem,
         name="fashion",

@@ -11,8 +11,8 @@ from msgspec import Meta, Struct
 
 from ..arrays import Array
 from ..network import Network
+from ..nn import layers as nn
 from ..nn.layer import Layer, describe
-from ..nn.layers import Residual
 from ..nn.layers.residual import as_layers
 from ..nn.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
 from .limits import MAX_BATCH, MAX_WORDS
@@ -63,9 +63,11 @@ def _given(problem: Problem, design: Design, network: Network) -> dict[str, Arra
 def as_python(problem: Problem, design: Design, network: Network) -> str:
     """On the same samples it takes the same steps."""
     loss = f', loss="{problem.loss}"' * bool(problem.loss)
+    own = dict.fromkeys(type(layer) for layer in network.layers if not is_built_in(layer))
     lines = [
-        "import chainrule as cr\n",
-        "layers = [",
+        "import chainrule as cr",
+        *(f"from {kind.__module__} import {kind.__name__}" for kind in own),
+        "\nlayers = [",
         *(f"    {_written(layer)}," for layer in network.layers),
         "]",
         f"net = cr.Network(layers, {network.input_shape}{loss}, seed={design.seed})",
@@ -83,8 +85,12 @@ def as_python(problem: Problem, design: Design, network: Network) -> str:
     return "\n".join(lines)
 
 
+def is_built_in(layer: Layer) -> bool:
+    return hasattr(nn, type(layer).__name__)
+
+
 def _written(layer: Layer) -> str:
-    if not isinstance(layer, Residual):
-        return f"cr.{describe(layer)}"
+    if not isinstance(layer, nn.Residual):
+        return "cr." * is_built_in(layer) + describe(layer)
     paths = (", ".join(map(_written, as_layers(part))) for part in (layer.layers, layer.shortcut))
     return "cr.Residual([{}], [{}])".format(*paths).replace(", [])", ")")

@@ -12,7 +12,7 @@ from ..explain.lessons import _LESSONS
 from ..nn.losses import LOSSES
 from ..watch.examples import Examples
 from .built_in import BUILT_IN, CNN
-from .design import Design
+from .design import Design, is_built_in
 from .outline import spelt
 from .problem import Problem
 
@@ -110,6 +110,18 @@ _LESSON_EXPERIMENTS = {
         "and see that only the winner of each pooling window gets a gradient.",
         Design("", "sgd", 0.1, first="given"), 10,
     ),
+    "recurrent": (
+        "Backwards through time",
+        "One neuron reads four inputs in turn, and should end near 1. As U1 grows, its tanh "
+        "flattens, so the gradients shrink and learning slows.",
+        Design("", "sgd", 1.0, first="given"), 10,
+    ),
+    "attention": (
+        "Attention",
+        "The word ‘bank’ must find out from the words before it which kind it is. Ask why at step "
+        "0 and at the end, and compare how its attention, the last row of A2, is shared out.",
+        Design("", "sgd", 0.5, first="given"), 10,
+    ),
 }  # fmt: skip
 EXPERIMENTS |= {
     f"lesson {name}": Experiment(f"Lesson: {title}", text, f"lesson {name}", design, speed)
@@ -125,12 +137,14 @@ def _lesson(name: str) -> Problem:
     x, y = (trace.values[tensor.name].astype(np.float32) for tensor in graph.given)
     if not y.any():  # a lesson on the forward pass alone: learn to give what it gives
         y = trace.values[graph.output.name].astype(np.float32)
+    has_words = all(map(is_built_in, architecture.layers))  # a lesson's own layers stay fixed
     return Problem(
         f"lesson {name}",
         (f"The samples of ‘chainrule lesson {name}’.",),
         Examples(x, y, np.arange(len(x)), np.arange(0)),
-        ", ".join(map(spelt, architecture.layers)),
+        ", ".join(map(spelt, architecture.layers)) if has_words else "",
         outputs=None,
+        front=() if has_words else architecture.layers,
         loss=next(key for key, loss in LOSSES.items() if loss == architecture.loss),
         given=trace.weights.arrays,
     )

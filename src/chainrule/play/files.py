@@ -15,9 +15,10 @@ from ..auto.defaults.networks import build
 from ..auto.model import Model
 from ..auto.options import TrainOptions
 from ..auto.splits.preparing import Splits, prepare
-from ..data import DataError, Reading, Table, read, read_parts
+from ..data import DataError, Dataset, Images, Reading, Table, read, read_parts
+from ..data.datasets import with_images
 from ..data.encoding.table_inputs import Inputs, TableInputs
-from ..data.encoding.targets import Classes, TargetEncoding
+from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from ..network import Network
 from ..nn.layers import Rescale, Softmax
 from ..watch.examples import Examples
@@ -53,15 +54,20 @@ class FileProblem(Problem):
         return np.asarray(self.inputs.encode(row)[0])
 
 
-def read_problem(path: str, options: TrainOptions | None = None) -> FileProblem:
-    """Of a table, the last column is predicted unless ``options`` name another."""
-    options, notes = options or TrainOptions(), list[str]()
-    parts, name = read_parts(path, options), Path(path).resolve().name
-    dataset = parts["train"]() if list(parts) == ["train"] else None
-    if table := dataset if isinstance(dataset, Table) else None:
-        options = replace(options, target=options.targets or table.names[-1])
-    splits = prepare(dataset or path, options, notes.append)
-    (x, truth, held_out), target = _joined(splits), splits.target
+def read_problem(path: str, options: TrainOptions, within: Path | None = None) -> FileProblem:
+    """Files that were dropped lie ``within`` a folder, and may name no image outside it."""
+    notes, name = list[str](), Path(path).resolve().name
+    datasets = [reader() for reader in read_parts(path, options).values()]
+    if not options.targets and isinstance(first := with_images(datasets[0]), Table):
+        options = replace(options, target=first.names[-1])
+    datasets = [with_images(dataset, options.targets) for dataset in datasets]
+    if within and not all(_lies_within(dataset, within) for dataset in datasets):
+        raise DataError(f"{name}: it names images that were not dropped with it")
+    table = datasets[0] if isinstance(datasets[0], Table) else None
+    splits = prepare(datasets[0] if len(datasets) == 1 else path, options, notes.append)
+    if not isinstance(target := splits.target, Classes | Quantities):
+        raise DataError(f"{name}: the playground takes classes or numbers, not tags or masks")
+    x, truth, held_out = _joined(splits)
 
     network, layers = build(None, splits, seed=0)
     front = tuple(layer for layer in network.layers[:1] if isinstance(layer, Rescale))
@@ -87,6 +93,13 @@ def read_problem(path: str, options: TrainOptions | None = None) -> FileProblem:
     )
 
 
+def _lies_within(dataset: Dataset, folder: Path) -> bool:
+    if not isinstance(dataset, Images):
+        return True
+    paths = (Path(dataset.path(row)).resolve() for row in range(len(dataset)))
+    return all(path.is_relative_to(folder.resolve()) for path in paths)
+
+
 def _joined(splits: Splits) -> tuple[Array, Array, Array]:
     """All samples, their targets, and the rows that are held out."""
     train, test = splits.train, splits.test
@@ -108,12 +121,11 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> Path:
     """Write what was dropped on the page into an empty folder. Returns the file or folder."""
     if not 0 < len(files) <= MAX_FILES or sum(map(len, files.values())) > MAX_UPLOAD:
         raise DataError(f"drop 1 to {MAX_FILES:,} files, of at most {MAX_UPLOAD // 10**6} MB")
-    root = folder / "dropped"
     for name, contents in files.items():
         parts = PurePosixPath(name).parts
         if not parts or any(not part.strip(". ") or set(part) & set("/\\:") for part in parts):
             raise DataError(f"{name!r} is no name for a dropped file")
-        (path := root.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
+        (path := folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents)
-    first, *others = root.iterdir()
-    return root if others else first
+    first, *others = folder.iterdir()
+    return folder if others else first

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from msgspec import structs
 
 from ..auto.options import TrainOptions
+from ..data import DataError
 from ..network import Network
+from ..runtime.lookups import check_indices
 from ..watch.examples import Sample
 from ..watch.frames import frame
 from ..watch.insides import Data
@@ -29,11 +32,19 @@ USUAL_SPEED = 300  # steps a second
 OWN = "own data"  # stands for the data that was named or dropped
 
 
+class _Own(NamedTuple):
+    problem: Problem
+    path: str
+    options: TrainOptions
+    folder: Path | None  # that holds it, if it was dropped
+
+
 class Playground(ExitStack):
     """Closing it removes the files that were dropped. A command that fails changes nothing."""
 
     problem: Problem
     run: Run
+    fields: dict[str, str]  # the sample as text
 
     def __init__(self, path: str | None = None, options: TrainOptions | None = None) -> None:
         super().__init__()
@@ -41,7 +52,7 @@ class Playground(ExitStack):
         self.speed: int | None = USUAL_SPEED
         self.before: Data | None = None  # the curves of the last run on this data
         self.experiment: str | None = None
-        self._own: tuple[str, TrainOptions, Problem] | None = None
+        self._own: _Own | None = None
         self._dropped = self.enter_context(ExitStack())
         if path is None:
             self._use(problem_named("spirals"))
@@ -68,17 +79,18 @@ class Playground(ExitStack):
             case c.Build(design):
                 self._start(self.problem, design)
             case c.UseData(name):
-                self._use(self._own[2] if name == OWN and self._own else problem_named(name))
+                self._use(self._own.problem if name == OWN and self._own else problem_named(name))
             case c.UseTarget(column):
-                if not (self._own and column in self._own[2].columns):
+                if not (self._own and column in self._own.problem.columns):
                     raise ValueError(f"the data has no column {column!r}")
-                self._read(self._own[0], replace(self._own[1], target=column))
+                _, path, options, within = self._own
+                self._read(path, replace(options, target=column), within)
             case c.UseDots(dots):
                 self._use(drawn(dots or FIRST_DOTS))
             case c.UseFiles(files):
                 with ExitStack() as kept:
-                    folder = Path(kept.enter_context(TemporaryDirectory()))
-                    self._read(str(unpack(files, folder)), TrainOptions())
+                    folder = Path(kept.enter_context(TemporaryDirectory()), "dropped")
+                    self._read(str(unpack(files, folder)), TrainOptions(), folder)
                     self._dropped.close()
                     self._dropped.enter_context(kept.pop_all())
             case c.Try(name):
@@ -89,7 +101,9 @@ class Playground(ExitStack):
                 if len(texts) != len(self.fields) or not texts:
                     raise ValueError(f"a sample has {len(self.fields)} fields")
                 fields = dict(zip(self.fields, texts, strict=True))
-                self.sample, self.fields = Sample("Your own", self.problem.typed(fields)), fields
+                x, network = self.problem.typed(fields), self.run.monitor.architecture
+                check_indices(network.forward, [x[None]], network.dtype)
+                self.sample, self.fields = Sample("Your own", x), fields
             case c.DrawSample(pixels):
                 self.sample = Sample("Your drawing", self.problem.drawn(pixels))
             case c.Fetch(what):
@@ -104,7 +118,7 @@ class Playground(ExitStack):
 
     def setup(self) -> Data:
         """What only a command changes."""
-        problem, own = self.problem, self._own[2] if self._own else None
+        problem, own = self.problem, self._own.problem if self._own else None
         return {
             "data": OWN if problem is own else problem.name,
             "own": own and own.name,
@@ -135,9 +149,13 @@ class Playground(ExitStack):
             "failure": self.run.failure,
         }
 
-    def _read(self, path: str, options: TrainOptions) -> None:
-        self._use(problem := read_problem(path, options))
-        self._own = path, options, problem
+    def _read(self, path: str, options: TrainOptions, folder: Path | None = None) -> None:
+        try:
+            problem = read_problem(path, options, folder)
+        except DataError as error:  # the user knows a dropped file by its name alone
+            raise DataError(str(error).replace(f"{folder}{os.sep}", "")) from None
+        self._use(problem)
+        self._own = _Own(problem, path, options, folder)
 
     def _use(self, problem: Problem) -> None:
         """Other dots are tried on the same network. Any other data brings its own."""

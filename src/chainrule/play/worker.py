@@ -42,19 +42,16 @@ class Worker:
         self._show(playground, publish, setup=True)
         while True:
             training = playground.playing and playground.can_train
-            wait = self._began + FRAME_SECONDS - perf_counter() if training else IDLE_SECONDS
+            due = self._began + FRAME_SECONDS - perf_counter() if playground.speed else 0
             try:
-                job = self._inbox.get(
-                    timeout=max(0, wait) if playground.speed or not training else 0
-                )
+                job = self._inbox.get(timeout=max(0, due) if training else IDLE_SECONDS)
             except Empty:
-                job = False
+                if training:
+                    self._train(playground, publish)
+                continue
             if job is None:
                 return
-            if job:
-                self._obey(playground, publish, *job)
-            elif training:
-                self._train(playground, publish)
+            self._obey(playground, publish, *job)
 
     def _obey(
         self, playground: Playground, publish: Publish, command: Command, answer: Answer

@@ -84,7 +84,7 @@ class Examples:
 
 def spread(rows: Array, most: int) -> Array:
     """At most so many of the rows, evenly from all parts of the data."""
-    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int))
 
 
 def with_margin(points: Array) -> Array:

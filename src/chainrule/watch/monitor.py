@@ -32,7 +32,7 @@ class Moment:
     step: int  # of this run
     weights: Weights
     metrics: dict[str, float]  # named as in a History
-    gradients: dict[str, float]  # the root mean square, for each matrix or set of filters
+    gradients: dict[str, float]  # the root mean square, for each parameter but the biases
 
 
 class Monitor:
@@ -69,7 +69,7 @@ class Monitor:
         self.load(kept := weights.copy())
         batch = self._samples.subset(spread(self.examples.training, BATCH))
         _, gradients = self.inference.gradients(batch, kept.next_seed, self._threads)
-        sizes = {name: _root_mean_square(g) for name, g in gradients.items() if g.ndim > 1}
+        sizes = {name: _root_mean_square(g) for name, g in gradients.items() if g.ndim != 1}
         return Moment(step, kept, self.metrics, sizes)
 
     def outputs(self, x: Array) -> Array:
