@@ -104,7 +104,7 @@ def test_an_earlier_moment_shows_the_numbers_of_its_saved_models_trace(open_tab,
     explorer.get_by_role("button", name="Backward").click()
     expect(explorer.locator(".worked .element")).to_have_attribute("data-tensor", "∂L/∂Z1")
     _, at, value = chosen(explorer)
-    assert value == as_shown(trace.gradients["Z1"][at])
+    assert value == as_shown(trace.gradients["Z1"][0, at[-1]])
     page.click("#why button")
     page.click("#restart")
     expect(page.locator("#losses .key")).to_contain_text("the run before")

@@ -61,7 +61,7 @@ def test_the_python_that_is_shown_takes_the_same_steps(playground):
         ("xor", "dense 4, maxpool 2", "maxpool 2", "on input of shape (4,)"),
         ("xor", "dense 3, residual(dense 4, relu)", "residual(dense 4, relu)", "its shortcut"),
         ("xor", "dense 2000, dense 1999", "dense 1999", "the playground takes 2,000,000"),
-        ("xor", "dense 4000000000", "dense 4000000000", "at most"),
+        ("xor", "dense 4000000000", "dense 4000000000", "past the limit"),
         ("xor", "relu, " * 64 + "tanh", "tanh", "at most 64 layers"),
         ("lesson matrices", "dense 3", "dense 3", "the targets have shape (2,)"),
     ],

@@ -14,9 +14,9 @@ from numpy.random import Generator
 from ..arrays import Array
 from ..auto.options import TrainOptions
 from ..data.datasets import SAMPLE_NAME
+from ..explain.page import asset
 from ..nn.layers import Embedding, Sigmoid, Softmax
 from ..watch.examples import Examples
-from ..watch.page import asset
 from .files import read_problem
 from .problem import Problem
 
@@ -98,7 +98,7 @@ def _fashion() -> Problem:
 
 
 def _text() -> Problem:
-    text = asset(__package__, "romeo-and-juliet.txt").lower()
+    text = asset("romeo-and-juliet.txt", __package__).lower()
     characters, places = np.unique(list(text), return_inverse=True)
     windows = sliding_window_view(places.astype(np.int32), CONTEXT + 1)
     rows, cut = np.arange(len(windows)), len(windows) * 9 // 10

@@ -8,7 +8,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..explain.lessons import _LESSONS
+from ..explain.lessons import material_of
 from ..nn.losses import LOSSES
 from ..watch.examples import Examples
 from .built_in import BUILT_IN, CNN
@@ -131,7 +131,7 @@ EXPERIMENTS |= {
 
 def _lesson(name: str) -> Problem:
     """The network that a lesson trains, with its weights and its samples."""
-    traces = _LESSONS[name][1](np.random.default_rng(0)).traces
+    traces = material_of(name).traces
     trace = traces.get("learning", traces["main"])
     architecture, graph = trace.weights.architecture, trace.graph
     x, y = (trace.values[tensor.name].astype(np.float32) for tensor in graph.given)

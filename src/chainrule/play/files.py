@@ -16,9 +16,12 @@ from ..auto.model import Model
 from ..auto.options import TrainOptions
 from ..auto.splits.preparing import Splits, prepare
 from ..data import DataError, Dataset, Images, Reading, Table, read, read_parts
+from ..data.arrays import is_array_file
 from ..data.datasets import with_images
 from ..data.encoding.table_inputs import Inputs, TableInputs
 from ..data.encoding.targets import Classes, Quantities, TargetEncoding
+from ..data.images import is_image_file
+from ..data.reading import visible
 from ..network import Network
 from ..nn.layers import Rescale, Softmax
 from ..watch.examples import Examples
@@ -127,5 +130,8 @@ def unpack(files: Mapping[str, bytes], folder: Path) -> Path:
             raise DataError(f"{name!r} is no name for a dropped file")
         (path := folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents)
-    first, *others = folder.iterdir()
-    return folder if others else first
+    entries = visible(folder)
+    files_only = (entry for entry in entries if entry.is_file())
+    tables = [e for e in files_only if not (is_image_file(e.name) or is_array_file(e.name))]
+    # One table among images holds their labels.
+    return Path(alone[0].path) if len(alone := tables or entries) == 1 else folder

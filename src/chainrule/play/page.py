@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from ..watch.page import asset, document
+from ..explain.page import asset
+from ..watch.page import document
 from . import limits
 from .built_in import BUILT_IN
 from .experiments import EXPERIMENTS
@@ -22,6 +23,6 @@ def playground_page() -> str:
         "limits": {"upload": limits.MAX_UPLOAD, "files": limits.MAX_FILES, "dots": limits.MAX_DOTS},
     }
     scripts = [f"const MENUS = {msgspec.json.encode(menus).decode()};"]
-    scripts += (asset(__package__, name) for name in SCRIPTS)
-    slots = {name: asset(__package__, f"{name}.html") for name in SLOTS}
-    return document("chainrule playground", scripts, None, asset(__package__, "play.css"), **slots)
+    scripts += (asset(name, __package__) for name in SCRIPTS)
+    slots = {name: asset(f"{name}.html", __package__) for name in SLOTS}
+    return document("chainrule playground", scripts, None, asset("play.css", __package__), **slots)

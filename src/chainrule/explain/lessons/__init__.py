@@ -11,6 +11,7 @@ from ..page import document
 from ..page.notation import Html
 from ..page.payload import payload
 from . import dense, images, sequences
+from .material import Material
 from .typesetting import typeset
 
 _LESSONS = {
@@ -25,12 +26,15 @@ _LESSONS = {
 LESSONS = {name: title for name, (title, _) in _LESSONS.items()}
 
 
-def lesson_html(name: str, seed: int = 0) -> str:
-    """One offline page. ``seed`` decides the numbers of its exercise, and nothing else."""
+def material_of(name: str, seed: int = 0) -> Material:
     if name not in _LESSONS:
         raise ValueError(f"there is no lesson {name!r}; choose from {', '.join(LESSONS)}")
-    title, prepare = _LESSONS[name]
-    material = prepare(np.random.default_rng(whole("seed", seed, 0)))
+    return _LESSONS[name][1](np.random.default_rng(whole("seed", seed, 0)))
+
+
+def lesson_html(name: str, seed: int = 0) -> str:
+    """One offline page. ``seed`` decides the numbers of its exercise, and nothing else."""
+    material, title = material_of(name, seed), LESSONS[name]
     facts = {
         "title": title,
         "seed": seed,

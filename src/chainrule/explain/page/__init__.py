@@ -26,18 +26,27 @@ MAX_NUMBERS = 20_000_000
 MAX_INLINE_NUMBERS = 2_000_000  # a notebook stores its outputs
 
 
-def _asset(name: str) -> str:
-    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+def asset(name: str, package: str | None = __package__) -> str:
+    return (files(package or "") / "assets" / name).read_text(encoding="utf-8")
+
+
+def explorer_script() -> str:
+    return "\n".join(asset(f"{name}.js") for name in SCRIPTS)
+
+
+def digest(script: str) -> str:
+    """By which a page's policy allows this script alone."""
+    return b64encode(sha256(script.encode()).digest()).decode()
 
 
 def document(title: str, body: str, traces: Mapping[str, Data]) -> str:
     """``body`` is trusted HTML. The browser is told to run this one script and to fetch nothing."""
-    script = "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+    script = explorer_script()
     data = json.dumps(traces, separators=(",", ":"), allow_nan=False)
-    return Template(_asset("document.html")).substitute(
+    return Template(asset("document.html")).substitute(
         title=escape(title),
-        digest=b64encode(sha256(script.encode()).digest()).decode(),
-        styles=_asset("page.css"),
+        digest=digest(script),
+        styles=asset("page.css"),
         body=body,
         data=data.replace("<", "\\u003c"),
         script=script,
@@ -48,7 +57,7 @@ def trace_page(trace: Passes) -> str:
     """A trace that is too large for a browser gets an overview."""
     title, count = str(trace.title or "Inside the network"), numbers_in(trace)
     inside = count <= MAX_NUMBERS
-    template = Template(_asset("trace.html" if inside else "overview.html"))
+    template = Template(asset("trace.html" if inside else "overview.html"))
     body = template.substitute(title=escape(title), count=f"{count:,}", limit=f"{MAX_NUMBERS:,}")
     return document(title, body, {"main": payload(trace, Html(), insights=True, inside=inside)})
 
