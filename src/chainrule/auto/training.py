@@ -193,7 +193,7 @@ def _recipe(model: Model, start: Start, options: TrainOptions, run: Run) -> Reci
         untrained = stand_in(model.network, hyper.layers, splits)
         search = CrossValidation(untrained, splits, y, options.threads)
         if options.weight_decay is None:
-            hyper = with_decay(hyper, run.agree(search.best_decay(hyper)), options)
+            hyper = with_decay(hyper, run.agree(search.best_decay(hyper)), splits, options)
             how = "the decay is cross-validated"
     run.say(f"Training: {hyper.as_options(option)} (AdamW, one cycle; {how})")
     return Recipe(model.network, splits, y, rows, validation, search, hyper)

@@ -6,6 +6,7 @@ hundredfold. So each decay is tried on folds of the training rows, and the final
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from copy import copy
@@ -50,7 +51,8 @@ class CrossValidation:
         def loss(place: int) -> float:
             if place not in range(len(DECAYS)):
                 return np.inf
-            return self._loss(replace(hyper, weight_decay=DECAYS[place]), pool)
+            epochs = math.ceil(hyper.walk.length * hyper.epochs)
+            return self._loss(replace(hyper, weight_decay=DECAYS[place], epochs=epochs), pool)
 
         target, walk = self.data.target, hyper.walk
         unit = np.square(target.scale).mean() if isinstance(target, Quantities) else 1

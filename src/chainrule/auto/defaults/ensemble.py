@@ -23,7 +23,7 @@ FEW_NUMBERS = 16  # these get wider embeddings
 MOST_NUMBERS = 64  # a wider table has too few rows for a function of each column
 MOST_ONE_HOT = 16  # a category with more levels gets an embedding
 MOST_CELLS = 1 << 22  # that are looked at to place the bins and steps
-WORK = 8e10  # parameters × samples × epochs of all members together, where their number allows
+WORK = 6e10  # parameters × samples × epochs of all members together, where their number allows
 LEAST_MEMBERS, MOST_MEMBERS = 3, 8
 
 

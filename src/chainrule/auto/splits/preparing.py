@@ -95,7 +95,7 @@ def prepare(
 
 def prepare_all(data: Data, options: TrainOptions, say: Say) -> Splits:
     """With no test part, for a caller that does its own scoring."""
-    return _split(_read(data, options, say)[0], None, options, say, lambda _: None)
+    return _split(_read(data, options, say, None)[0], None, options, say, lambda _: None)
 
 
 def _split(

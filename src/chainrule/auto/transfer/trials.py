@@ -19,6 +19,7 @@ from ...data.encoding.targets import Classes
 from ...training.fingerprint import fingerprint
 from ...training.trainer import Diverged
 from ..defaults.cross_validation import FOLDS, CrossValidation
+from ..defaults.networks import stand_in
 from ..defaults.start import Start
 from ..model import Model
 from ..pretrained_spec import FROZEN, Choice
@@ -122,7 +123,8 @@ def _is_unbeatable(start: Start, judged: Evaluation, backbones: Backbones) -> bo
     truth, answers = judged.truth, judged.answers
     if not data.validation and len(truth) < MOST_JUDGED:
         y = Model(start.network, data.inputs, target).for_network(data.train.truth)
-        folds = CrossValidation(start.network, data, y, backbones.options.threads)
+        untrained = stand_in(start.network, start.hyper.layers, data)
+        folds = CrossValidation(untrained, data, y, backbones.options.threads)
         rows, answers = folds.out_of_fold(start.hyper)
         truth = data.train.truth[rows]
     wrong = target.decide(answers) != truth
