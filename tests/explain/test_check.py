@@ -2,6 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+from support import glass_cases
 
 import chainrule as cr
 from chainrule.runtime.inference import Inference
@@ -119,6 +120,7 @@ BUILT_IN = [
         None,
     ),
     ([cr.Flatten(), cr.Dense(6), cr.Tanh(), cr.Softmax(), cr.Dense(2), cr.Sigmoid()], SIGNAL, None),
+    ([cr.Masking(), cr.PositionEmbedding(), cr.Attention(1), cr.GRU(2)], SIGNAL, None),
 ]
 
 
@@ -141,7 +143,9 @@ def test_the_cases_cover_every_built_in_layer():
 
     public = (getattr(cr, name) for name in cr.__all__ if name[0].isupper() and name != "Model")
     layers = {c for c in public if isinstance(c, type) and issubclass(c, cr.Layer)}
-    assert layers - {cr.Layer, cr.Activation} == {k for case in BUILT_IN for k in kinds(case[0])}
+    graphs = (make().layers for make in glass_cases.NETWORKS.values())  # checked in test_graphs
+    cases = [*(case[0] for case in BUILT_IN), *graphs]
+    assert layers - {cr.Layer, cr.Activation} == {kind for case in cases for kind in kinds(case)}
 
 
 def test_gradients_worked_out_in_numpy():

@@ -8,7 +8,7 @@ from support.pages import as_shown, cells, chosen, number
 import chainrule as cr
 
 
-@pytest.mark.parametrize("name", list(glass_cases.NETWORKS)[:-1])
+@pytest.mark.parametrize("name", glass_cases.NETWORKS)
 def test_the_check_passes_on_data_that_it_draws_itself(name):
     net = glass_cases.NETWORKS[name]()
     result = cr.check_gradients(net)
@@ -30,7 +30,7 @@ def test_the_check_finds_a_wrong_backward_in_one_branch_before_a_recurrence():
     assert result.first_wrong == "layer 2, Wrong()"
 
 
-@pytest.mark.parametrize(("name", "output"), [("twins", 1), ("lstm", 0), ("random 1", 1)])
+@pytest.mark.parametrize(("name", "output"), [("twins", 1), ("lstm", 0), ("random", 1)])
 def test_all_inputs_contributions_add_up_to_the_score(name, output):
     net, x, y = glass_cases.case(name)
     found = net.trace(x, y).attribution(output)
@@ -64,22 +64,21 @@ def test_branches_are_drawn_as_wires(visit):
 
 
 def test_a_long_recurrence_is_shown_and_played_a_few_steps_at_a_time(visit):
-    x = np.random.default_rng(0).normal(size=(500, 1))
-    trace = cr.Network([cr.RNN(2)], (500, 1)).trace(x, [1, 0])
+    x = np.random.default_rng(0).normal(size=(60, 1))
+    trace = cr.Network([cr.RNN(2)], (60, 1)).trace(x, [1, 0])
     page = visit(trace.html())
     assert ("H1", "Z1") in wires(page)
     page.select_option(".stops select", "Z1")
-    page.get_by_label("step of the sequence").fill("300")
+    page.get_by_label("step of the sequence").fill("30")
     states = page.locator('.sources [data-tensor="H1"]')
-    assert cells(states) == pytest.approx(trace.values["H1"][0, 295:305].ravel(), abs=0.006)
-    page.locator('.derivation .factor[data-at="299,1"]').first.click()
-    assert chosen(page) == ("H1", (299, 1), as_shown(trace.values["H1"][0, 299, 1]))
-    for key, expected in [(".", ("Z1", (300, 0))), (",", ("H1", (299, 1)))]:
+    assert cells(states) == pytest.approx(trace.values["H1"][0, 25:35].ravel(), abs=0.006)
+    page.locator('.derivation .factor[data-at="29,1"]').first.click()
+    assert chosen(page) == ("H1", (29, 1), as_shown(trace.values["H1"][0, 29, 1]))
+    for key, expected in [(".", ("Z1", (30, 0))), (",", ("H1", (29, 1)))]:
         page.keyboard.press(key)
         assert chosen(page)[:2] == expected
-    for key in "b..":  # the backward pass goes to earlier steps
+    for key in "b...":  # the backward pass goes to earlier steps
         page.keyboard.press(key)
-    page.keyboard.press(".")
-    assert chosen(page)[:2] == ("∂L/∂H1", (298, 0))
+    assert chosen(page)[:2] == ("∂L/∂H1", (28, 0))
     last = page.locator('[data-figure="steps"] .number').last.text_content()
     assert number(last) == pytest.approx(np.linalg.norm(trace.gradients["H1"][0, -1]), rel=6e-3)

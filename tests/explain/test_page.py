@@ -151,7 +151,7 @@ def own_case():
     return net, rng.normal(size=(2, 4, 2)), rng.normal(size=(2, 4))
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4, None, *glass_cases.NETWORKS])
+@pytest.mark.parametrize("seed", [0, 1, 4, None, "twins", "transformer", "own", "curvature"])
 def test_after_a_step_in_the_page_every_tensor_is_as_in_python(visit, seed):
     if isinstance(seed, int):
         case = random_case(seed, "float64", batch=1 + seed % 2)

@@ -49,6 +49,11 @@ def test_terms_add_up_in_graphs_recurrences_and_attention(name):
     assert_all_add_up(*glass_cases.case(name))
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_terms_add_up_in_random_graphs(seed):
+    assert_all_add_up(*glass_cases.with_data(glass_cases.random_graph(seed), samples=seed))
+
+
 def test_a_row_of_a_table_gets_the_gradient_of_each_step_that_selected_it():
     trace = cr.Network([cr.Embedding(4, 1)], 3).trace([2, 0, 2], [0, 0, 0])
     step = trace.explain("E1", (2, 0))

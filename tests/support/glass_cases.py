@@ -34,8 +34,9 @@ def unet():
 def twins():
     """Two inputs through the same weights, and two outputs."""
     a, b, shared = cr.Input(3), cr.Input(3), cr.Shared([cr.Dense(4), cr.Tanh()])
-    joined = shared(a) * shared(b)
-    outputs = [cr.Dense(1)(joined), cr.Softmax()(cr.Dense(3)(joined))]
+    left, right = shared(a), shared(b)
+    joined = left * right
+    outputs = [cr.Dense(1)(joined + (left - right)), cr.Softmax()(cr.Dense(3)(joined))]
     return graph([a, b], outputs, loss_weights=[0.5, 2])
 
 
@@ -57,7 +58,9 @@ def random_graph(seed):
 NETWORKS = {
     "unet": unet,
     "twins": twins,
-    "lstm": lambda: chain([cr.Embedding(7, 3, padding=0), cr.LSTM(3), cr.Dense(1)], 6),
+    "lstm": lambda: chain(
+        [cr.Embedding(7, 3, padding=0), cr.RNN(2, True), cr.LSTM(3), cr.Dense(1)], 6
+    ),
     "transformer": lambda: chain(
         [
             cr.Embedding(5, 4, padding=0),
@@ -72,8 +75,7 @@ NETWORKS = {
         [own_layers.FadingMemory(), cr.Masking(), cr.GRU(4), own_layers.Codebook()], (5, 2)
     ),
     "curvature": lambda: chain([cr.Dense(3), cr.Tanh(), cr.Dense(1)], 1, Curvature()),
-    "random 0": lambda: random_graph(0),
-    "random 1": lambda: random_graph(1),
+    "random": lambda: random_graph(0),
 }
 
 
