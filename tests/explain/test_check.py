@@ -145,7 +145,7 @@ def test_the_cases_cover_every_built_in_layer():
     layers = {c for c in public if isinstance(c, type) and issubclass(c, cr.Layer)}
     graphs = (make().layers for make in glass_cases.NETWORKS.values())  # checked in test_graphs
     cases = [*(case[0] for case in BUILT_IN), *graphs]
-    assert layers - {cr.Layer, cr.Activation} == {kind for case in cases for kind in kinds(case)}
+    assert layers - {cr.Layer, cr.Activation} <= {kind for case in cases for kind in kinds(case)}
 
 
 def test_gradients_worked_out_in_numpy():

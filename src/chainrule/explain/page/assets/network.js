@@ -150,7 +150,7 @@ function drawColumn(view, layout, column, number) {
   }));
   const name = layer?.name ?? (column.wires.length ? "again" : "input");
   const short = tensor === view.trace.loss ? "loss" : name.replace(layer?.parameters.some((parameter) => !isColumn(parameter)) ? /, \w+=.*(?=\))/ : /\(.*/, "");
-  const goesOn = layer && layer.number === view.columns[number - 1]?.layer?.number;
+  const goesOn = column.joined && layer.number === view.columns[number - 1]?.layer?.number;
   const turn = (by) => ((group.first = clamp(group.first + by * group.shown, 0, group.count - group.shown)), view.draw());
   return el("div", { class: !column.joined && number > 0 && "branch", onkeydown: onPageKey(turn) },
     el("div", { class: `layer${goesOn ? " goes-on" : ""}`, title: name }, goesOn ? "\u00a0" : short),
