@@ -9,14 +9,14 @@ import onnx
 import pytest
 from support import own_layers as own
 from support.networks import random_case, unsettle
-from support.onnx_graphs import run
+from support.onnx_graphs import evaluated_outputs, random_graph, run, run_all
 from support.truth import evaluated_output, relative_error
 
 import chainrule as cr
 from chainrule.nn import layers as built_in
 from chainrule.onnx import export, read_classes, read_metadata
 
-RANDOM = range(120)
+RANDOM, RANDOM_GRAPHS = range(120), range(24)
 # What the random networks lack: each way in which a layer can meet the axes' order or a reshape.
 ODD = {
     "image without channels": ((6, 5), [cr.Conv2D(2, 3, padding=((0, 2), 1)), cr.Softmax()]),
@@ -39,12 +39,37 @@ ODD = {
     "there and back": ((6,), [cr.ReLU(), cr.Reshape((2, 3)), cr.Flatten()]),
     "whole numbers": ((3,), [cr.Rescale(2, 1), cr.LeakyReLU(1), cr.LeakyReLU(0)]),
 }  # fmt: skip
+
+
+class SecondOrder(cr.Layer):
+    def forward(self, x, scope):
+        with scope.recurrence(x.shape[0]):
+            H = scope.state("H", x.shape)
+            return scope.define_state(
+                H,
+                lambda t, j: (
+                    cr.tanh(H.padded(t - 1, 1 - j) - H.padded(t - 3, j) * x[t, j]) + x[0, j]
+                ),
+            )
+
+
+class Votes(cr.Layer):
+    def forward(self, x, scope):
+        rows, n = x.shape
+        best = scope.define("best", rows, lambda t: cr.position_of_largest(n, lambda k: x[t, k]))
+        return scope.scatter("V", n, rows, lambda t: ([best[t]], x[t, 0]))
+
+
 OWN = {
     "activations": ((4, 4, 2), [cr.Conv2D(3, 2), own.Mish(), own.PReLU(), own.Cube()]),
     "maxout": ((5,), [own.Maxout(3), own.Jitter(), own.Centre()]),
     "padded reads": ((6, 2), [cr.Conv1D(3, 2), own.CausalMean()]),
     "with layers inside": ((4,), [own.Gated()]),
     "tied weights": ((5,), [cr.Dense(3), cr.Tanh(), own.TiedDecoder()]),
+    "a recurrence backwards": ((5, 3), [own.FadingMemory()]),
+    "an index that is found": ((4,), [cr.Dense(5), own.Codebook()]),
+    "further back": ((6, 2), [SecondOrder()]),
+    "a scatter by the data": ((7, 3), [Votes()]),
 }
 
 
@@ -74,6 +99,45 @@ def test_random_network(seed, tmp_path):
     check_both_ways(case.net, case.x, tmp_path)
 
 
+def assert_all_close(answers, truths, tolerance=1e-5):
+    for answer, truth in zip(answers, truths, strict=True):
+        assert answer.shape == truth.shape
+        assert relative_error(answer, truth) < tolerance
+
+
+@pytest.mark.parametrize("seed", RANDOM_GRAPHS)
+def test_random_graph(seed, tmp_path):
+    net, x = random_graph(seed)
+    path, truths = exported(net, tmp_path), evaluated_outputs(net, x)
+    assert_all_close(run_all(path, x), truths)
+    back = cr.from_onnx(path)
+    assert back.architecture.losses == net.architecture.losses
+    assert_all_close(evaluated_outputs(back, x), truths)
+    assert_all_close(run_all(exported(back, tmp_path), x), truths)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_equations_of_a_graph_export_as_own_ones_do(seed, tmp_path, monkeypatch):
+    """So the general route meets lookups, recurrences, masks and overlapping scatters."""
+    monkeypatch.setattr("chainrule.onnx.writing.built_in.KINDS", set())
+    net, x = random_graph(seed)
+    assert_all_close(run_all(exported(net, tmp_path), x), evaluated_outputs(net, x))
+
+
+def test_shared_weights_are_stored_once_and_come_back_shared(tmp_path):
+    left, right = cr.Input((5, 2)), cr.Input((5, 2))
+    tower = cr.Shared([cr.Conv1D(3, 2), cr.LSTM(4), cr.Dense(3)])
+    net = cr.Network(inputs=[left, right], outputs=cr.Dense(1)(tower(left) - tower(right)))
+    path = exported(net, tmp_path)
+    graph = onnx.load(path).graph
+    assert [value.name for value in graph.input] == ["input_1", "input_2"]
+    assert "LSTM" in {node.op_type for node in graph.node}
+    floats = (t for t in graph.initializer if t.data_type == onnx.TensorProto.FLOAT)
+    assert sum(np.prod(tensor.dims) for tensor in floats) == net.weights.flat.size
+    back = cr.from_onnx(path)
+    assert back.weights.flat.tolist() == net.weights.flat.tolist()
+
+
 @pytest.mark.parametrize("name", ODD)
 def test_odd_network(name, tmp_path):
     check_both_ways(*network(*ODD[name]), tmp_path)
@@ -81,6 +145,7 @@ def test_odd_network(name, tmp_path):
 
 def test_the_random_networks_have_every_layer():
     graphs = (random_case(seed).net.architecture.forward for seed in RANDOM)
+    graphs = [*graphs, *(random_graph(seed)[0].architecture.forward for seed in RANDOM_GRAPHS)]
     used = {type(placed.layer).__name__ for graph in graphs for placed in graph.placed}
     assert used == set(built_in.__all__) - {"Activation"}
 

@@ -177,8 +177,7 @@ def test_values_that_are_moved_make_no_layer_norm(tmp_path):
     g.Div(centred, spread)
     assert "LayerNorm" in names(check(g, tmp_path, channels_first=False))
     g.Div(g.Transpose(centred, perm=[0, 1, 3, 2]), spread)
-    with pytest.raises(cr.ModelFileError, match="broadcasting"):
-        cr.from_onnx(g.save(tmp_path))
+    assert "LayerNorm" not in names(check(g, tmp_path, channels_first=False))
 
 
 def test_a_shortcut_of_every_second_pixel_and_channels_of_zeros(tmp_path):
@@ -195,7 +194,7 @@ def test_a_scale_is_not_folded_into_weights_that_a_shortcut_reads_too(tmp_path):
     g = Sketch(3)
     z = g.MatMul(g.x, g.random(3, 4))
     g.Add(g.MatMul(g.Mul(z, g.random(4)), g.random(4, 4)), z)
-    assert names(check(g, tmp_path)) == ["Dense", "Residual"]
+    assert names(check(g, tmp_path)) == ["Dense", "Pointwise", "Dense", "Add"]
 
 
 def test_three_branches_and_branches_that_cross(tmp_path):
@@ -203,6 +202,70 @@ def test_three_branches_and_branches_that_cross(tmp_path):
     a, b = (g.Tanh(g.Gemm(g.x, g.random(4, 4), g.random(1), alpha=0.5, beta=2.0)) for _ in "ab")
     g.Add(g.MatMul(g.Sum(a, g.x, b), g.random(4, 4)), a)
     check(g, tmp_path)
+
+
+def test_branches_that_cross_again_and_again_are_not_copied(tmp_path):
+    g = Sketch(3)
+    a, b = g.x, g.Sin(g.x)
+    for _ in range(30):
+        a, b = g.Tanh(g.Add(a, g.MatMul(b, g.random(3, 3)))), g.Mul(g.Cos(a), b)
+    assert names(check(g, tmp_path)).count("Dense") == 29 + 1
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_moves_of_the_batch(seed, tmp_path):
+    """As attention makes them: the batch goes to another axis, and is merged with its neighbour."""
+    batch = ["batch", 1, 2][seed % 3]
+    g = Sketch(2, 3, 4, seed=seed, batch=batch)
+    order = g.rng.permutation(4).tolist()
+    y, sizes = g.Transpose(g.x, perm=order), [(-1, *g.shape)[n] for n in order]
+    axis = pick(g.rng, [n for n in range(4) if order[n]])
+    first, second = g.Split(y, [1, sizes[axis] - 1], axis=axis, outputs=2)
+    y = g.Concat(g.Max(second, first), g.Div(g.ReduceSum(y, [axis]), g.Exp(first)), axis=axis)
+    if (at := order.index(0)) < 2:
+        y = g.Reshape(y, [-1, *sizes[2:]])
+        scores = g.Softmax(g.MatMul(y, g.Transpose(y, perm=[0, 2, 1])))
+        y = g.Reshape(g.MatMul(scores, y), sizes)
+    y = g.Transpose(g.Gather(y, [-1], axis=axis), perm=[at, *(n for n in range(4) if n != at)])
+    g.Flatten(y)
+    check(g, tmp_path, channels_first=False)
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(("kind", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_recurrent(kind, gates, direction, tmp_path):
+    g, ways = Sketch(5, 2), 1 + (direction == "bidirectional")
+    weights = [g.random(ways, 3 * gates, n) for n in (2, 3)] + [g.random(ways, 6 * gates)]
+    options = {"direction": direction, "hidden_size": 3}
+    options |= {"linear_before_reset": 1} if kind == "GRU" else {}
+    states, last = getattr(g, kind)(
+        g.Transpose(g.x, perm=[1, 0, 2]), *weights, outputs=2, **options
+    )
+    g.Transpose(g.Concat(states, g.Unsqueeze(last, [0]), axis=0), perm=[2, 0, 1, 3])
+    g.Flatten(g.nodes[-1].output[0])
+    check(g, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "pad", "added"), [(3, 2, 1, 1), (4, 2, 1, 0), (1, 3, 0, 2)]
+)
+@pytest.mark.parametrize("way", ["half_pixel", "align_corners"])
+def test_ways_of_making_an_image_larger(size, stride, pad, added, way, tmp_path):
+    g = Sketch(2, 3, 4)
+    options = {"strides": [stride] * 2, "pads": [pad] * 4, "output_padding": [added] * 2}
+    y = g.ConvTranspose(g.x, g.random(2, 3, size, size), g.random(3), **options)
+    g.Resize(y, "", [1.0, 1, 3, 2], mode="linear", coordinate_transformation_mode=way)
+    check(g, tmp_path, first=True)
+
+
+def test_only_what_the_file_ties_is_shared(tmp_path):
+    g = Sketch(6)
+    y, values = g.x, g.random(6, 6)
+    tied, ones = g.name(values), g.name(np.ones(6))
+    for W in (tied, tied, values):
+        y = g.LayerNormalization(g.MatMul(y, W), ones)
+    kinds = ["Shared", "LayerNorm", "Shared", "LayerNorm", "Dense", "LayerNorm"]
+    assert names(check(g, tmp_path)) == kinds
 
 
 @pytest.mark.parametrize("batch", [1, 2])

@@ -16,8 +16,9 @@ from chainrule.nn.layer import describe
 
 FOLDER = Path(__file__).parent / "exported"
 TORCH = ["autoencoder", "dense", "mobile", "resnet", "signal", "tutorial"]
+GRAPHS = ["densenet", "efficientnet", "encoder", "gru", "lstm", "tagger", "unet", "vit"]
 KERAS = ["autoencoder", "convnet", "dense", "resnet", "signal"]
-NAMES = [f"torch-{name}.{exporter}" for name in TORCH for exporter in ("script", "dynamo")]
+NAMES = [f"torch-{name}.{exporter}" for name in TORCH + GRAPHS for exporter in ("script", "dynamo")]
 NAMES += [f"keras-{name}.tf2onnx" for name in KERAS]
 
 
@@ -30,7 +31,24 @@ def opened(name, **options):
 def test_predicts_what_its_maker_did(name):
     net, x, y = opened(name)
     assert net.input_shape == x.shape[1:]
+    assert relative_error(evaluated_output(net, x), y) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["torch-mobile.script", "keras-resnet.tf2onnx"])
+def test_compiled_predictions_are_its_makers_too(name):
+    net, x, y = opened(name)
     assert relative_error(net.predict(x), y) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["torch-unet.dynamo", "torch-lstm.script", "torch-vit.script"])
+def test_an_imported_graph_trains_every_parameter(name):
+    net, x, y = opened(name)
+    before = dict(net.parameters)
+    assert relative_error(net.predict(x), y) < 1e-5
+    net.fit(x, np.zeros_like(y), epochs=20, optimizer=cr.Adam(0.01))
+    assert np.mean(net.predict(x) ** 2) < np.mean(y**2) / 2
+    assert not any(np.array_equal(net.parameters[key], before[key]) for key in before)
+    assert not net.statistics
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -47,14 +65,20 @@ def test_can_be_saved_pickled_and_exported_again(name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "layers"),
     [
-        ("torch-dense.script", "BatchNorm Dense BatchNorm GELU Residual LeakyReLU Dense Softmax"),
         (
-            "torch-resnet.dynamo",
-            "Pointwise Conv2D ReLU MaxPool2D Residual ReLU Residual ReLU GlobalAvgPool Dense",
+            "torch-dense.script",
+            "BatchNorm Dense BatchNorm GELU LayerNorm Dense SiLU Dense Add LeakyReLU Dense Softmax",
         ),
         (
+            "torch-resnet.dynamo",
+            "Pointwise Conv2D ReLU MaxPool2D Conv2D ReLU Conv2D Add ReLU "
+            "Conv2D ReLU Conv2D Conv2D Add ReLU GlobalAvgPool Dense",
+        ),
+        ("torch-lstm.dynamo", "Embedding LSTM LSTM Dense"),
+        ("torch-tagger.script", "Embedding LSTM Dense"),
+        (
             "keras-signal.tf2onnx",
-            "Conv1D ReLU MaxPool1D Conv1D Tanh Conv1D MaxPool1D Flatten Dense",
+            "Conv1D ReLU MaxPool1D Conv1D Tanh Dense MaxPool1D Flatten Dense",
         ),
         (
             "keras-autoencoder.tf2onnx",
@@ -133,7 +157,7 @@ def test_where_the_head_is_cut():
     assert base.with_head([cr.Tanh()], keep=len(base.layers))[1] == tuple(base.parameters)
     assert base.with_head([cr.Tanh()], keep=2)[1] == ("K2", "b2")
     assert base.with_head([cr.Tanh()], keep=-2)[0].output_shape == (3, 3, 6)
-    with pytest.raises(ValueError, match="keep is 99, but the network has 10 layers"):
+    with pytest.raises(ValueError, match="keep is 99, but the network has 17 layers"):
         base.with_head([cr.Tanh()], keep=99)
     with pytest.raises(ValueError, match="list of layers"):
         base.with_head(cr.Dense(3))

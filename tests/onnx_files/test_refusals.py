@@ -17,16 +17,29 @@ from chainrule.onnx import read_classes
 FOLDER = Path(__file__).parent / "exported"
 WINDOW, WIDE = {"kernel_shape": [2, 2]}, {"kernel_shape": [3, 3], "strides": [2, 2]}
 K, ONES = np.ones((2, 2, 1, 1)), np.ones((4, 2))
+ELMAN = np.ones((1, 1, 36)), np.ones((1, 1, 1))
+
+
+def steps(g):
+    return g.Transpose(g.Reshape(g.x, [0, 2, 36]), perm=[1, 0, 2])
+
 
 # On an input of shape (batch, 2, 6, 6).
 UNSUPPORTED = {
-    "operators ConvTranspose, LRN are not": lambda g: g.LRN(g.ConvTranspose(g.x, K), size=1),
+    "operators LRN, Round are not": lambda g: g.LRN(g.Round(g.x), size=1),
     "operator com.example.Relu is not": lambda g: g.Relu(g.x, domain="com.example"),
-    "Concat node 'v0'": lambda g: g.Concat(g.x, g.x, axis=1),
+    "Concat node 'v0': it works along the batch": lambda g: g.Concat(g.x, g.x, axis=0),
     "Slice node 'v0': it works along the batch": lambda g: g.Slice(g.x, [0], [1], [0]),
-    "Mul node 'v1': of two branches": lambda g: g.Mul(g.Conv(g.x, K), g.x),
-    "Add node 'v1': broadcasting": lambda g: g.Add(g.GlobalAveragePool(g.x), g.x),
-    "MatMul node 'v0': its input 2 must be a constant": lambda g: g.MatMul(g.x, g.x),
+    "the batch in different places": lambda g: g.Add(g.Transpose(g.x, perm=[1, 0, 2, 3]), g.x),
+    "it mixes the samples": lambda g: g.MatMul(f := g.Flatten(g.x), g.Transpose(f)),
+    "does not keep the batch, or": lambda g: g.Reshape(g.x, [5, -1]),
+    "not the same for each sample": lambda g: g.Concat(g.x, np.ones((1, 2, 6, 6)), axis=1),
+    "group=2": lambda g: g.ConvTranspose(g.x, K, group=2),
+    "only one place": lambda g: g.Gather(g.x, [1, 0], axis=1),
+    "linear_before_reset=0": lambda g: g.GRU(steps(g), np.ones((1, 3, 36)), np.ones((1, 3, 1))),
+    "first state other than 0": lambda g: g.RNN(steps(g), *ELMAN, "", "", np.ones((1, 1, 1))),
+    "sequence_lens": lambda g: g.RNN(steps(g), *ELMAN, "", np.int32([1])),
+    "(steps, batch, features)": lambda g: g.RNN(g.Reshape(g.x, [0, 2, 36]), *ELMAN),
     "attribute 'leak'": lambda g: g.Relu(g.x, leak=0.1),
     "attribute 'axis'": lambda g: g.Softmax(g.x, axis=1.0),
     "attribute 'kernel_shape' is missing": lambda g: g.MaxPool(g.x),
@@ -43,18 +56,18 @@ UNSUPPORTED = {
     "mode='reflect'": lambda g: g.Pad(g.x, [0, 0, 1, 1] * 2, mode="reflect"),
     "constant_value": lambda g: g.Pad(g.x, [0, 0, 1, 1] * 2, 1.0),
     "pads=[0, 0, -1": lambda g: g.Pad(g.x, [0, 0, -1, 1] * 2),
-    "mode='linear'": lambda g: g.Resize(g.x, "", [1.0, 1, 2, 2], mode="linear"),
+    "mode='cubic'": lambda g: g.Resize(g.x, "", [1.0, 1, 2, 2], mode="cubic"),
     "scales=[1.0, 1.0, 1.5, 1.5]": lambda g: g.Resize(g.x, "", [1, 1, 1.5, 1.5]),
     "nearest_mode='floor'": lambda g: g.Resize(g.x, "", [1.0, 1, 2, 2], nearest_mode="floor"),
     "training_mode=1": lambda g: g.BatchNormalization(g.x, *ONES, training_mode=1),
     "training_mode is not": lambda g: g.Dropout(g.x, 0.5, True),
     "transA=1": lambda g: g.Gemm(g.Flatten(g.x), ONES, transA=1),
-    "to=int64": lambda g: g.Cast(g.x, to=TensorProto.INT64),
+    "only for the indices of a Gather": lambda g: g.Cast(g.x, to=TensorProto.INT64),
     "exponent": lambda g: g.Pow(2.0, g.x),
     "Softmax node 'v0': it works along the batch": lambda g: g.Softmax(g.x, axis=0),
     "ReduceMean node 'v0': it works along the batch": lambda g: g.ReduceMean(g.x),
-    "perm=[1, 0, 2, 3]": lambda g: g.Transpose(g.x, perm=[1, 0, 2, 3]),
-    "does not keep the batch": lambda g: g.Reshape(g.x, [1, -1]),
+    "perm=[1, 1, 2, 3]": lambda g: g.Transpose(g.x, perm=[1, 1, 2, 3]),
+    "keep the batch on one axis": lambda g: g.Reshape(g.x, [2, -1]),
     "one row for each sample": lambda g: g.Reshape(g.x, [-1, 36]),
     "does not broadcast": lambda g: g.Add(g.x, np.ones((3, 1, 1, 1))),
     "the batch size": lambda g: g.Div(g.x, g.Cast(g.Shape(g.x, end=1), to=TensorProto.FLOAT)),
@@ -81,12 +94,6 @@ def one_weight_many_times(g):
         y = g.MatMul(y, W)
 
 
-def crossing_branches(g):
-    a, b = g.x, g.Conv(g.x, K)
-    for _ in range(30):
-        a, b = g.Conv(g.Add(a, b), K), g.Add(g.Conv(a, K), g.Conv(b, K))
-
-
 ABSURD = {
     "filled": lambda g: g.Add(g.x, g.ConstantOfShape([10**5, 10**5])),
     "expanded": lambda g: g.Add(g.x, g.Neg(g.Expand(1.0, [10**5, 10**5]))),
@@ -98,8 +105,12 @@ ABSURD = {
     "scaled": lambda g: g.Mul(g.Reshape(g.Pad(g.x, [0, 0, 4997, 4997] * 2), [0, -1, 8]), [1.0] * 8),
     "long": repeated(20_001, lambda g, y: g.Relu(y)),
     "reused": one_weight_many_times,
-    "crossing": crossing_branches,
-    "squared": repeated(60, lambda g, y: g.Mul(g.Sin(y), g.Mul(g.x, y))),
+    "doubled": repeated(60, lambda g, y: g.Concat(y, y, axis=1)),
+    "wide": lambda g: g.Concat(*[g.x] * 100_001, axis=1),
+    "multiplied": lambda g: g.MatMul(
+        c := g.Reshape(g.Pad(g.x, [0, 0, 497, 497] * 2), [0, -1, 1]), g.Reshape(c, [0, 1, -1])
+    ),
+    "repeated": lambda g: g.Expand(1.0, g.Concat(g.Shape(g.x, end=1), [10**5, 10**5], axis=0)),
 }
 
 
@@ -132,12 +143,13 @@ def test_unsupported_input(g, cause, tmp_path):
 
 
 @pytest.mark.parametrize("end", ["input", "output"])
-def test_a_second_input_or_output(end, tmp_path):
+def test_too_many_inputs_or_outputs(end, tmp_path):
     (g := Sketch(3)).Relu(g.x)
     model = g.model()
-    getattr(model.graph, end).append(helper.make_tensor_value_info("more", TensorProto.FLOAT, [1]))
+    more = helper.make_tensor_value_info("more", TensorProto.FLOAT, [1])
+    getattr(model.graph, end).extend([more] * 64)
     onnx.save(model, path := tmp_path / "two.onnx")
-    refused(path, f"it has 2 {end}s")
+    refused(path, f"it has 65 {end}s")
 
 
 @pytest.mark.parametrize("name", ABSURD)
@@ -223,7 +235,9 @@ def test_classes_that_another_program_wrote_are_passed_over(text, tmp_path):
     assert read_classes(path) is None
 
 
-@pytest.mark.parametrize("name", ["torch-autoencoder.script", "keras-signal.tf2onnx"])
+@pytest.mark.parametrize(
+    "name", ["torch-autoencoder.script", "keras-signal.tf2onnx", "torch-gru.dynamo"]
+)
 def test_damaged_files_give_no_other_error(name, tmp_path):
     whole, rng = (FOLDER / f"{name}.onnx").read_bytes(), np.random.default_rng(0)
     path, opened = tmp_path / "damaged.onnx", 0

@@ -5,12 +5,75 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+import chainrule as cr
+from chainrule.equations import evaluate
+from chainrule.equations.equation import needed_for
+from support.networks import pick, unsettle
 
-def run(path, x):
+
+def run_all(path, inputs):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(str(path), options)
-    return session.run(None, {session.get_inputs()[0].name: x})[0]
+    return session.run(None, {v.name: x for v, x in zip(session.get_inputs(), inputs, strict=True)})
+
+
+def run(path, x):
+    return run_all(path, [x])[0]
+
+
+def evaluated_outputs(net, inputs):
+    graph = net.architecture.forward
+    given = {tensor.name: x for tensor, x in zip(graph.inputs, inputs, strict=True)}
+    values = evaluate(needed_for(graph.outputs, graph.equations), net.weights.arrays | given)
+    return [values[y.name] for y in graph.outputs]
+
+
+def random_graph(seed):
+    """A network over words, measurements and an image, and a batch for it.
+
+    With an odd seed the sequences are padded: at the start, in the middle, at the end and wholly.
+    """
+    rng, padded = np.random.default_rng(seed), seed % 2 == 1
+    steps, width = int(rng.integers(3, 7)), 6
+    words, signal, image = cr.Input(steps), cr.Input((steps, 2)), cr.Input((3, 4, 2))
+    real = rng.random((4, steps)) < 0.7 if padded else np.ones((4, steps), bool)
+    real[0] &= not padded
+    numbers = rng.integers(1, 9, real.shape), rng.normal(size=(4, steps, 2))
+    x = [numbers[0] * real, numbers[1] * real[..., None], rng.normal(size=(4, 3, 4, 2))]
+
+    def grown(symbols, layers):
+        shared = cr.Shared(cr.Dense(symbols[0].shape[-1]))
+        for _ in range(rng.integers(2, 5)):
+            a, b = pick(rng, symbols), pick(rng, symbols)
+            joins = [a + b, a - b, a * cr.Sigmoid()(b), shared(cr.Tanh()(shared(a))) + shared(b)]
+            joins.append(cr.Dense(a.shape[-1])(cr.concat([a, b])))
+            symbols.append(pick(rng, joins if rng.random() < 0.4 else layers(a, b)))
+        return symbols[-1]
+
+    def along_steps(a, b):
+        heads, causal = pick(rng, [1, 2, 3]), bool(rng.integers(2))
+        layers = [kind(width, sequence=True) for kind in (cr.RNN, cr.LSTM, cr.GRU)]
+        layers += [cr.PositionEmbedding(), cr.Attention(heads, causal), cr.TransformerBlock(heads)]
+        return [cr.Attention(heads, causal)([a, b]), *(layer(a) for layer in layers)]
+
+    def across_pixels(a, b):
+        means = cr.GlobalAvgPool()(b)
+        stacked = cr.concat([a, b], axis=0)
+        return [cr.Conv2D(2, 3, padding="same")(a), a * means, cr.MaxPool2D((2, 1))(stacked)]
+
+    embedded = cr.Embedding(9, width, padding=0 if padded else None)(words)
+    measured = cr.Dense(width)(cr.Masking()(signal) if padded else signal)
+    sequence = grown([embedded, measured], along_steps)
+    last = pick(rng, [cr.RNN(3), cr.LSTM(3), cr.GRU(3), cr.GlobalAvgPool()])(sequence)
+    window = pick(rng, [2, 3, (1, 4)]), pick(rng, [1, 2, (3, 2)])
+    larger = cr.ConvTranspose2D(3, *window, pick(rng, ["valid", "same", (0, 1)]))
+    picture = larger(grown([image], across_pixels))
+    both = cr.Dense(2)(cr.concat([last, cr.Flatten()(picture)]))
+    outputs = [cr.Softmax()(both), sequence, picture]
+    net = cr.Network(inputs=[words, signal, image], outputs=outputs, seed=seed)
+    unsettle(net, rng)
+    return net, [part.astype(np.float32) for part in x]
 
 
 class Sketch:

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...arrays import Array
-from ...equations import Expr, Read, Tensor, sigmoid
+from ...equations import Expr, Read, Shape, Tensor, sigmoid
 from ...equations.evaluator import on_grid
 from ...equations.expressions import Apply, Const, reads, rewrite, walk
 from ...nn import layers as nn
 from ...nn.checks import per_axis
 from ...nn.layer import Layer
 from ...nn.layers.convolution import Convolution
-from ..layers import Pointwise, Z, ZeroPad
-from .flow import ImportedLayer
+from ...nn.layers.recurrent import Recurrent
+from ..layers import Pointwise, Slice, Z, ZeroPad, constants_in
+from .flow import ImportedLayer, Link
 from .pointwise import composed, formula_of
 from .windows import short, short_padding
 
+MAX_STEPS = 10_000  # before they are joined into layers
 MAX_JOINS = 8  # into one layer, since each may copy its weights
 _ARITHMETIC = ("add", "subtract", "multiply", "divide", "negative")
 _ACTIVATIONS: dict[Expr, Layer] = {
@@ -27,27 +30,60 @@ _ACTIVATIONS: dict[Expr, Layer] = {
 } | {sigmoid(Z) * Z: nn.SiLU()}
 
 
-def assemble(steps: list[ImportedLayer]) -> list[ImportedLayer]:
-    joined: list[ImportedLayer] = []
-    joins = MAX_JOINS
-    for step in steps:
-        if joins < MAX_JOINS and (both := _join(joined[-1], step)):
-            joined[-1], joins = both, joins + 1
-        else:
-            joined.append(step)
-            joins = 0
-    return list(map(_finish, joined))
+def assemble(outputs: Sequence[Link]) -> list[Link]:
+    """The same outputs, from as few and as usual layers as can be."""
+    links = in_order(outputs)
+    readers = Counter([*outputs, *(given for link in links for given in link.inputs)])
+    new: dict[Link, Link] = {}
+    joins: Counter[Link] = Counter()
+    for link in links:
+        inputs, step = tuple(new.get(given, given) for given in link.inputs), link.step
+        before = link.inputs[0]
+        alone = len(inputs) == readers[before] == 1 and joins[before] < MAX_JOINS
+        if alone and inputs[0].step and step and (both := _join(inputs[0], step)):
+            inputs, step, joins[link] = inputs[0].inputs, both, joins[before] + 1
+        new[link] = replace(link, inputs=inputs, step=step)
+        if (
+            step
+            and isinstance(step.layer, nn.Flatten | nn.Reshape)
+            and link.shape == inputs[0].shape
+        ):
+            new[link], joins[link] = inputs[0], MAX_JOINS  # there and back again
+    return [new.get(output, output) for output in outputs]
 
 
-def each_step(steps: list[ImportedLayer]) -> Iterator[ImportedLayer]:
-    """Every layer, with those inside residual blocks, in the order that they are applied."""
-    for step in steps:
-        for branch in step.branches:
-            yield from each_step(branch)
-        yield step
+def in_order(outputs: Sequence[Link]) -> list[Link]:
+    """The outputs and all that they are made from but the inputs, in the order of the file."""
+    found, pending = set(), list(outputs)
+    while pending:
+        if (link := pending.pop()).step and link not in found:
+            found.add(link)
+            pending += link.inputs
+    if len(found) > MAX_STEPS:
+        raise ValueError(f"a file has at most {MAX_STEPS:,} operators on its input")
+    return sorted(found, key=lambda link: link.serial)
 
 
-def _join(first: ImportedLayer, second: ImportedLayer) -> ImportedLayer | None:
+def finished(links: Sequence[Link]) -> list[ImportedLayer]:
+    """Each link's layer: a built-in one where that does the same, and shared if its weights are."""
+    steps = [_finish(link.step, link.shape) for link in links if link.step]
+    sources = Counter(step.source for step in steps)
+    users: dict[Hashable, list[int]] = defaultdict(list)
+    for number, step in enumerate(steps):
+        # Exporters store equal tensors once, such as the ones that each normalisation starts with.
+        if step.source and sources[step.source] > 1 and np.ptp(step.parameters[0]):
+            arrays = (*step.parameters, *step.statistics)
+            users[step.source, *((a.shape, a.tobytes()) for a in arrays)].append(number)
+    for first, *others in (numbers for numbers in users.values() if len(numbers) > 1):
+        shared = nn.Shared(steps[first].layer)
+        steps[first] = replace(steps[first], layer=shared)
+        for number in others:
+            steps[number] = ImportedLayer(replace(shared, layers=steps[number].layer))
+    return steps
+
+
+def _join(link: Link, second: ImportedLayer) -> ImportedLayer | None:
+    first = link.step or second
     match first.layer, second.layer:
         case nn.Flatten() | nn.Reshape(), nn.Flatten() | nn.Reshape():
             return second
@@ -57,6 +93,9 @@ def _join(first: ImportedLayer, second: ImportedLayer) -> ImportedLayer | None:
         case ZeroPad(margins=(*added, (0, 0))), Convolution() as layer:
             margins = np.add(added, layer.window.margins(layer.window.size)).tolist()
             return replace(second, layer=replace(layer, padding=short_padding(margins)))
+        case Recurrent(sequence=True) as layer, Slice(places):
+            if places == (link.shape[0] - 1, range(layer.units)):
+                return replace(first, layer=replace(layer, sequence=False))
         case nn.Dense() | Convolution() | nn.BatchNorm() | nn.LayerNorm(), Pointwise():
             return _folded(first, second)
         case Pointwise(formula, ""), Pointwise() if _affine(second) and not _built_in(formula):
@@ -98,17 +137,16 @@ def _folded(first: ImportedLayer, second: ImportedLayer) -> ImportedLayer | None
     return replace(first, layer=layer, parameters=(weights, bias)[: 1 + biased])
 
 
-def _finish(step: ImportedLayer) -> ImportedLayer:
-    if step.branches:
-        branches = tuple(map(assemble, step.branches))
-        main, skip = ([inner.layer for inner in branch] for branch in branches)
-        return ImportedLayer(nn.Residual(main, skip), branches=branches)
+def _finish(step: ImportedLayer, shape: Shape) -> ImportedLayer:
     if not isinstance(layer := step.layer, Pointwise):
         return step
-    if known := _built_in(layer.formula):
+    if not layer.shape and (known := _built_in(layer.formula)):
         return ImportedLayer(known)
+    _, added = _affine(step, "add") or ("", np.empty(0))
+    if added.shape == shape and len(shape) == 2 and min(shape) > 1:
+        return ImportedLayer(nn.PositionEmbedding(), (added,))
     # Numbered afresh, so that the same network from another file has the same layers.
-    constants = [read.tensor for read in reads(layer.formula) if read != Z]
+    constants = constants_in(layer.formula)
     renamed: dict[Expr, Expr] = {
         Read(t, ()): Read(Tensor(f"c{n}", t.shape), ()) for n, t in enumerate(constants, 1)
     }

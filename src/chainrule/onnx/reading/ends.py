@@ -1,26 +1,36 @@
-"""The file's input and output. Images are channels-last at both ends, whatever the file has."""
+"""The file's inputs and outputs. At both ends the batch comes first, and channels last."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from reprlib import repr as brief
 
-from onnx import GraphProto, NodeProto, TensorProto
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto
 
 from ...equations import Shape
+from ...equations.limits import MAX_OUTPUTS
 from ...nn.checks import whole
 from ..layers import inverse
-from . import pointwise, windows
+from . import pointwise, recurrent, windows
 from .file import TYPES, type_name
-from .flow import Chain, Flow
+from .flow import Flow, Link
 from .view import View, axis_last
 
 _PRECISIONS: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}
 _KEEP_AXES = {"Cast", "CastLike", "Dropout", "Identity", "Pad", "Resize", "Slice", "Upsample"}
 _KEEP_AXES |= pointwise.OPERATORS.keys()
 _CHANNELS_FIRST = {"BatchNormalization", *(n for n in windows.OPERATORS if "Reduce" not in n)}
-MOST_COLOURS = 4
+_ON_EACH_STEP = {"Concat", "Gather", "LayerNormalization", "MatMul", *_KEEP_AXES}
+_MOVE_WHOLE_NUMBERS = {
+    "Flatten",
+    "Identity",
+    "Reshape",
+    "Slice",
+    "Squeeze",
+    "Transpose",
+    "Unsqueeze",
+}
+MOST_COLOURS, MAX_INPUTS = 4, 64
 
 
 @dataclass(frozen=True)
@@ -29,46 +39,36 @@ class Input:
     code: int  # of its type
     batch: int | None
     sizes: tuple[int | None, ...]  # of a sample; None where the file leaves one free
-    dtype: str  # the network's
+    steps_first: bool  # the file has the batch on axis 1
 
     @staticmethod
-    def of(graph: GraphProto) -> Input:
-        stored = {tensor.name for tensor in graph.initializer}
-        inputs = [value for value in graph.input if value.name not in stored]
-        for what, ends in (("inputs", inputs), ("outputs", graph.output)):
-            if len(ends) != 1:
-                names = brief([end.name for end in ends])
-                raise ValueError(f"it has {len(ends)} {what}, {names}, and a network has one")
-        given, made = inputs[0].type.tensor_type, graph.output[0].type.tensor_type.elem_type
-        sizes = tuple(size.dim_value if size.dim_value > 0 else None for size in given.shape.dim)
+    def of(value: ValueInfoProto, nodes: Sequence[NodeProto]) -> Input:
+        given = value.type.tensor_type
+        sizes = [size.dim_value if size.dim_value > 0 else None for size in given.shape.dim]
         if given.elem_type not in TYPES:
             raise ValueError(f"its input has the unsupported type {type_name(given.elem_type)}")
         if len(sizes) < 2:
             raise ValueError("its input needs a batch axis and at least one other")
-        dtype = _PRECISIONS.get(made, _PRECISIONS.get(given.elem_type, "float32"))
-        return Input(inputs[0].name, given.elem_type, sizes[0], sizes[1:], dtype)
+        first = _first_of(value.name, nodes, _ON_EACH_STEP)
+        batch = sizes.pop(steps_first := first in recurrent.OPERATORS)
+        return Input(value.name, given.elem_type, batch, tuple(sizes), steps_first)
 
-    def check_type(self, nodes: Sequence[NodeProto]) -> None:
+    def check_type(self, nodes: Sequence[NodeProto], dtype: str) -> None:
         """Refuse arithmetic on an input that has not yet been cast to the network's type."""
-        uncast = set() if _PRECISIONS.get(self.code) == self.dtype else {self.name}
+        uncast = set() if _PRECISIONS.get(self.code) == dtype else {self.name}
         for node in nodes:
-            if node.op_type in ("Cast", "Shape") or not uncast.intersection(node.input):
+            values = node.input[:1] if node.op_type == "Gather" else node.input
+            if node.op_type in ("Cast", "Equal", "Shape") or not uncast.intersection(values):
                 continue
-            if node.op_type not in ("Flatten", "Identity", "Reshape", "Transpose"):
+            if node.op_type not in {"Gather", *_MOVE_WHOLE_NUMBERS}:
                 raise ValueError(f"{node.op_type} on {type_name(self.code)} is not supported")
             uncast.update(node.output)
 
     def has_channels_first(self, nodes: Sequence[NodeProto]) -> bool:
         """Guess the layout from the first operator that has one, or else from the sizes."""
-        reached = {self.name}
-        for node in nodes:
-            if node.op_type == "Shape" or not reached.intersection(node.input):
-                continue
-            if node.op_type in _CHANNELS_FIRST or node.op_type == "Transpose":
-                return node.op_type != "Transpose"
-            if node.op_type not in _KEEP_AXES:
-                break
-            reached.update(node.output)
+        operator = _first_of(self.name, nodes, _KEEP_AXES | {"Concat"})
+        if operator in _CHANNELS_FIRST or operator == "Transpose":
+            return operator != "Transpose"
         first, last = self.sizes[0] or MOST_COLOURS + 1, self.sizes[-1] or MOST_COLOURS + 1
         return len(self.sizes) == 3 and first <= MOST_COLOURS and first < last
 
@@ -85,19 +85,56 @@ class Input:
         pairs = zip(stated, sizes, strict=False)
         if len(sizes) != len(stated) or any(size not in (None, ours) for size, ours in pairs):
             raise ValueError(f"it takes samples of shape {text}, not input_shape={sizes}")
-        return Flow(Chain(sizes), View.plain((1, *sizes))).transposed(inverse(order))
+        x = Flow(Link(sizes), View.plain((1, *sizes))).transposed(inverse(order))
+        return x.transposed((1, 0, *range(2, rank))) if self.steps_first else x
 
 
-def output_chain(y: Flow, like_input: int | None) -> Chain:
-    """The layers up to the output, with its channels last if it is an image.
+def inputs_of(graph: GraphProto) -> list[Input]:
+    stored = {tensor.name for tensor in graph.initializer}
+    values = [value for value in graph.input if value.name not in stored]
+    for what, ends, most in (
+        ("inputs", values, MAX_INPUTS),
+        ("outputs", graph.output, MAX_OUTPUTS),
+    ):
+        if not 1 <= len(ends) <= most:
+            raise ValueError(f"it has {len(ends)} {what}, and 1 to {most} are supported")
+    inputs = [Input.of(value, graph.node) for value in values]
+    if len({given.batch for given in inputs}) > 1:
+        raise ValueError("its inputs do not all have the same batch size")
+    return inputs
+
+
+def precision(graph: GraphProto, inputs: Sequence[Input]) -> str:
+    """The network's: that of the first output or input that has one."""
+    codes = [*(v.type.tensor_type.elem_type for v in graph.output), *(v.code for v in inputs)]
+    return next((_PRECISIONS[code] for code in codes if code in _PRECISIONS), "float32")
+
+
+def _first_of(name: str, nodes: Sequence[NodeProto], passed: Collection[str]) -> str:
+    """The first operator that a tensor comes to, other than those that are ``passed``."""
+    reached = {name}
+    for node in nodes:
+        if node.op_type != "Shape" and reached.intersection(node.input):
+            if node.op_type not in passed:
+                return node.op_type
+            reached.update(node.output)
+    return ""
+
+
+def output_link(y: Flow, like_input: int | None, batch: int | None) -> Link:
+    """An output, with its channels last if it is an image.
 
     ``like_input`` is the rank of an input that had its channels first, or 0 if it had not.
     With None, the output is known to be channels-last.
     """
-    if y.shape[0] != 1:
+    if batch == 1 and y.shape[y.batch.axis] != 1:  # the file has squeezed the batch away
+        y = y.with_rank(y.rank + (y.shape[0] != 1))
+        y = y.reshaped(y.shape, 0)
+    if y.shape[y.batch.axis] != 1:
         raise ValueError("its output does not have one row for each sample")
+    y = y.transposed((y.batch.axis, *(n for n in range(y.rank) if n != y.batch.axis)))
     as_it_is = y.arranged(tuple(range(y.rank)))
-    if y.rank < 3 or like_input is None or as_it_is is y.chain:
+    if y.rank < 3 or like_input is None or as_it_is is y.link:
         return as_it_is
     turned = y.arranged(axis_last(1, y.rank))
-    return turned if turned is y.chain or y.rank == like_input else as_it_is
+    return turned if turned is y.link or y.rank == like_input else as_it_is

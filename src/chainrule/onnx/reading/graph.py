@@ -2,68 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from reprlib import repr as brief
 
 import numpy as np
 from onnx import GraphProto, NodeProto, defs
 
 from ...arrays import Array
-from . import constants, pointwise, rows, shapes, windows
+from . import constants, pieces, pointwise, products, recurrent, rows, shapes, windows
 from .flow import Flow
 from .layer_norm import NORMALISE, as_layer_norm
 from .node import Context, Node, Value
 
 OPERATORS = shapes.OPERATORS | windows.OPERATORS | rows.OPERATORS | pointwise.OPERATORS
+OPERATORS |= pieces.OPERATORS | products.OPERATORS | recurrent.OPERATORS
 OLDEST_OPSET, CHECKED_OPSET = 7, 29  # before 7, broadcasting had other rules
-MAX_NODES, MAX_RANK = 20_000, 9
+MAX_NODES, MAX_CONNECTIONS, MAX_RANK = 20_000, 100_000, 9
+MOST_OUTPUTS = {"Split": MAX_NODES} | dict.fromkeys(recurrent.OPERATORS, 2)  # others give one
 DOMAINS = ("", "ai.onnx")
 
 
 class Interpreter:
     def __init__(self, graph: GraphProto, context: Context) -> None:
-        if len(graph.node) > MAX_NODES:
-            raise ValueError(f"it has over {MAX_NODES:,} nodes")
-        self.context, self.output = context, graph.output[0].name
+        self.context, self.outputs = context, [output.name for output in graph.output]
         self._stored = {tensor.name: tensor for tensor in graph.initializer}
         self._values: dict[str, Value] = {}
-        nodes = _needed(graph.node, self.output)
+        nodes = _needed(graph.node, self.outputs)
         _check_supported(nodes)
         for node in nodes:
             self._check(node)
         self._makers = {name: node for node in nodes for name in node.output}
         found = (as_layer_norm(node, self._makers, self._literal) or [node] for node in nodes)
-        self.nodes = _needed([node for group in found for node in group], self.output)
+        self.nodes = _needed([node for group in found for node in group], self.outputs)
 
-    def run(self, name: str, x: Flow) -> Flow:
-        self._values[name] = x
+    def run(self, inputs: Mapping[str, Flow]) -> list[Flow]:
+        self._values |= inputs
+        self.context.inputs.extend(inputs.values())
         for proto in self.nodes:
             try:
-                self._values[proto.output[0]] = self._apply(proto)
+                self._values.update(zip(proto.output, self._apply(proto), strict=False))
             except (ValueError, IndexError, TypeError, ArithmeticError, RuntimeError) as error:
                 raise ValueError(f"{_label(proto)}: {error}") from None
-        if not isinstance(result := self._value(self.output), Flow):
+        results = [value for value in map(self._value, self.outputs) if isinstance(value, Flow)]
+        if len(results) < len(self.outputs):
             raise ValueError("its output does not depend on its input")
-        return result
+        _check_no_index(results)
+        return results
 
-    def _apply(self, proto: NodeProto) -> Value:
+    def _apply(self, proto: NodeProto) -> Sequence[Value]:
         inputs = [self._value(name) if name else None for name in proto.input]
         node, operator = Node(proto, inputs, self.context), proto.op_type
         self.context.tensors.spend(sum(getattr(value, "size", 0) for value in inputs))
-        result: Value
+        _check_no_index(inputs[:1] if operator == "Gather" else inputs)
+        result: Value | list[Flow]
         if any(isinstance(value, Flow) for value in inputs):
             if operator not in OPERATORS:
                 raise ValueError("this operator is supported only on constants and shapes")
             result = OPERATORS[operator](node)
         elif operator in constants.OPERATORS:
-            result = constants.evaluate(node)
+            result = pieces.for_each_sample(node) or constants.evaluate(node)
         else:
             raise ValueError("this operator is not supported on constants")
         if node.unread:
             raise ValueError(f"the attribute {brief(min(node.unread))} is not supported")
         if isinstance(result, Flow) and result.rank > MAX_RANK:
             raise ValueError(f"its output has over {MAX_RANK} axes")
-        return result
+        return result if isinstance(result, list) else [result]
 
     def _value(self, name: str) -> Value:
         if name not in self._values and name in self._stored:
@@ -107,21 +111,35 @@ class Interpreter:
             raise ValueError(f"{_label(node)}: {error}") from None
 
 
+def _check_no_index(values: Sequence[Value | None]) -> None:
+    if any(isinstance(value, Flow) and value.is_index for value in values):
+        raise ValueError("a Cast to whole numbers is supported only for the indices of a Gather")
+
+
+def check_size(graph: GraphProto) -> None:
+    if len(graph.node) > MAX_NODES:
+        raise ValueError(f"it has over {MAX_NODES:,} nodes")
+    if sum(len(node.input) + len(node.output) for node in graph.node) > MAX_CONNECTIONS:
+        raise ValueError(f"its nodes have over {MAX_CONNECTIONS:,} inputs and outputs")
+
+
 def check_opset(opset: int) -> None:
     newest = max(CHECKED_OPSET, defs.onnx_opset_version())
     if not OLDEST_OPSET <= opset <= newest:
         raise ValueError(f"its opset is {opset}, and {OLDEST_OPSET} to {newest} are supported")
 
 
-def _needed(nodes: Sequence[NodeProto], output: str) -> list[NodeProto]:
-    needed, kept = {output}, []
+def _needed(nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[NodeProto]:
+    needed, kept = set(outputs), []
     for node in reversed(nodes):
         if needed.intersection(node.output):
             kept.append(node)
             needed.update(filter(None, node.input))
     for node in kept:
-        if node.op_type in OPERATORS and needed.intersection(node.output[1:]):
-            raise ValueError(f"{_label(node)}: only its first output is supported")
+        most = MOST_OUTPUTS.get(node.op_type, 1)
+        if node.op_type in OPERATORS and needed.intersection(node.output[most:]):
+            which = "output is" if most == 1 else f"{most} outputs are"
+            raise ValueError(f"{_label(node)}: only its first {which} supported")
     return kept[::-1]
 
 

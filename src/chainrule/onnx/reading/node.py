@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any, TypeAlias
 
@@ -43,6 +43,7 @@ class Context:
     opset: int
     dtype: str
     batch: int | None  # if the file fixes one
+    inputs: list[Flow] = field(default_factory=list)  # the network's, once it runs
 
 
 class Node:
@@ -50,7 +51,7 @@ class Node:
 
     def __init__(self, proto: NodeProto, inputs: Sequence[Value | None], context: Context) -> None:
         self.operator, self.inputs, self.context = proto.op_type, inputs, context
-        self.opset = context.opset
+        self.opset, self.outputs = context.opset, len(proto.output)
         self.unread = {attribute.name: attribute for attribute in proto.attribute}
 
     def attribute(self, name: str, default: Any = None, among: Collection[Any] = ()) -> Any:
@@ -75,9 +76,9 @@ class Node:
     def flow(self, place: int = 0) -> Flow:
         """An input that has the batch on its first axis, and nothing else there."""
         flow = self.rows(place)
-        if flow.shape[0] != 1:
-            raise ValueError("its input has other axes merged into the batch")
-        return flow
+        if flow.shape[0] != 1 or (flow.batch.axis and self.context.batch != 1):
+            raise ValueError("its input does not have the batch, alone, on its first axis")
+        return flow.reshaped(flow.shape, 0)
 
     def rows(self, place: int = 0) -> Flow:
         if not isinstance(flow := self.inputs[place], Flow):
@@ -109,14 +110,24 @@ class Node:
             return None
         return [int(value) for value in self._definite(self.array(place)).flat]
 
-    def axis(self, axis: int, rank: int) -> int:
-        """An axis counted from the front. The batch's is refused, as it would mix samples."""
-        if not -rank <= axis < rank:
-            raise ValueError(f"there is no axis {axis} among {rank}")
-        if axis % rank == 0:
-            advice = "; try exporting with a batch of 2" * (self.context.batch == 1)
-            raise ValueError(f"it works along the batch axis, which is not supported{advice}")
-        return axis % rank
+    def source(self, place: int) -> int:
+        """A number that is the same wherever the file uses this constant, even transposed."""
+        array = self.array(place)
+        while isinstance(array.base, np.ndarray):
+            array = array.base
+        return id(array)
+
+    def axis(self, axis: int, x: Flow) -> int:
+        """An axis of ``x``, counted from the front. The batch's would mix samples."""
+        if (axis := from_front(axis, x.rank)) == x.batch.axis and self.context.batch != 1:
+            raise ValueError("it works along the batch axis, which is not supported")
+        return axis
+
+    def check_batches(self, flows: Sequence[Flow]) -> None:
+        """Tensors that are combined must have each sample's values in the same places."""
+        places = {(flow.batch, flow.shape[flow.batch.axis]) for flow in flows}
+        if len(places) > 1 and self.context.batch != 1:
+            raise ValueError("its inputs have the batch in different places")
 
     def _definite(self, array: Array) -> Array:
         if array.dtype == object:
@@ -124,7 +135,13 @@ class Node:
         return array
 
 
-Operator: TypeAlias = Callable[[Node], Value]
+Operator: TypeAlias = Callable[[Node], Value | list[Flow]]  # a list for several outputs
+
+
+def from_front(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise ValueError(f"there is no axis {axis} among {rank}")
+    return axis % rank
 
 
 def shortest(number: np.floating[Any]) -> float:

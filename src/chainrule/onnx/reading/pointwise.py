@@ -1,23 +1,26 @@
-"""Operators on each value by itself, as formulas; and the sum of two branches."""
+"""Operators on each value by itself, as formulas, on one branch or on several."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from operator import add, ge, gt, le, lt, mul, neg, sub, truediv
 
+import numpy as np
+
 from ... import equations as eq
 from ...arrays import Array
-from ...equations import Expr, Read, Tensor, maximum, minimum, relu, where
+from ...equations import Expr, Read, Shape, Tensor, maximum, minimum, relu, where
 from ...equations.expressions import Const, rewrite
 from ...nn import layers as nn
-from ..layers import Pointwise, Z
-from .flow import Chain, Flow, ImportedLayer, fork_of, without_batch
+from ..layers import Pointwise, Z, operand
+from .flow import Flow, ImportedLayer, Lineup, Link
 from .node import Node, Operator, shortest
 
 MAX_OPERATIONS = 200  # in one formula, since each reuse of a part copies it
+MAX_TRAIL = 32  # operators back, to where a formula's branches part
 
 Constants = dict[Tensor, Array]
 
@@ -66,20 +69,22 @@ FUNCTIONS: dict[str, Callable[..., Expr]] = {
     "Erfc": lambda z: 1 - eq.erf(z),  # no operator of ONNX, but Keras's GELU is exported with it
     "Max": lambda *parts: reduce(maximum, parts),
     "Min": lambda *parts: reduce(minimum, parts),
+    "Not": lambda z: 1 - z,
     "PRelu": lambda z, slope: where(z > 0, z, slope * z),
     "Reciprocal": lambda z: 1 / z,
     "Sum": lambda *parts: reduce(add, parts),
 }  # fmt: skip
+JOINS = {"Add": nn.Add(), "Sum": nn.Add(), "Sub": nn.Subtract(), "Mul": nn.Multiply()}
 
 
 def composed(steps: Sequence[ImportedLayer]) -> ImportedLayer | None:
     """The steps as one, if each is a formula."""
     formula: Expr = Z
     constants: Constants = {}
-    for count, step in enumerate(steps):
-        if not isinstance(step.layer, Pointwise) or count > MAX_OPERATIONS:
+    for step in steps:
+        if (own := formula_of(step)) is None:
             return None
-        formula = _substituted(step.layer.formula, formula)
+        formula = _substituted(own, formula)
         constants |= step.constants
         if getattr(formula, "operations", 0) > MAX_OPERATIONS:
             return None
@@ -87,7 +92,9 @@ def composed(steps: Sequence[ImportedLayer]) -> ImportedLayer | None:
 
 
 def formula_of(step: ImportedLayer | None) -> Expr | None:
-    return step.layer.formula if step and isinstance(step.layer, Pointwise) else None
+    """A step's formula, if it has one input and keeps its shape."""
+    layer = step.layer if step else None
+    return layer.formula if isinstance(layer, Pointwise) and not layer.shape else None
 
 
 def _substituted(formula: Expr, z: Expr) -> Expr:
@@ -113,60 +120,89 @@ def _clip(node: Node) -> Flow:
 
 
 def _function(node: Node) -> Flow:
-    flows = [value for value in node.inputs if isinstance(value, Flow)]
-    x, fork = flows[0], fork_of(*(flow.chain for flow in flows))
-    if other := next((flow for flow in flows if flow.shape != x.shape), None):
-        shapes = f"{without_batch(x.shape)} and {without_batch(other.shape)}"
-        raise ValueError(f"broadcasting between branches of shapes {shapes} is not supported")
-    parts = [composed(flow.chain.since(fork)) for flow in flows]
-    if not all(parts) or any(flow.view != x.view for flow in flows):
-        if node.operator not in ("Add", "Sum", "Sub") or len(flows) != len(node.inputs):
-            raise ValueError("of two branches with layers, only the sum is supported")
-        if node.operator == "Sub":
-            flows[1] = flows[1].then(ImportedLayer(Pointwise(-Z)))
-        return reduce(_residual, flows)
+    rank = max(len(value.shape) for value in node.inputs if value is not None)
+    flows = [value.with_rank(rank) for value in node.inputs if isinstance(value, Flow)]
+    x, shapes = flows[0], [value.shape for value in node.inputs if value is not None]
+    node.check_batches(flows)
+    for array in (value for value in node.inputs if isinstance(value, np.ndarray)):
+        rows = ((1,) * (rank - array.ndim) + array.shape)[x.batch.axis]
+        if rows != 1 and node.context.batch != 1:
+            raise ValueError(f"a constant of shape {array.shape} does not broadcast to any batch")
+    shape = np.broadcast_shapes(*shapes)
+    if shape == x.shape and all(flow.view == x.view for flow in flows):
+        if y := _one_formula(node, flows):
+            return y
+        join = JOINS.get(node.operator) if len(flows) == len(node.inputs) else None
+        if join and all(flow.link.shape == x.link.shape for flow in flows):
+            return x.then(ImportedLayer(join), *(flow.link for flow in flows[1:]))
+    return _joined(node, flows, shape)
 
-    constants = {t: array for part in parts if part for t, array in part.constants.items()}
-    formulas = map(formula_of, parts)
-    operands = [
-        next(formulas) if isinstance(value, Flow) else _constant(node, place, x, constants)
-        for place, value in enumerate(node.inputs)
+
+def _one_formula(node: Node, flows: list[Flow]) -> Flow | None:
+    """The node as a formula of one tensor, if its inputs are: SiLU from ``z`` and ``σ(z)``."""
+    x, trails = flows[0], [_trail(flow.link) for flow in flows]
+    fork = next((link for link in trails[0] if all(link in trail for trail in trails)), None)
+    if fork is None:
+        return None
+    parts = [
+        composed([link.step for link in t[: t.index(fork)][::-1] if link.step]) for t in trails
     ]
-    step = ImportedLayer(Pointwise(FUNCTIONS[node.operator](*operands)), constants=constants)
-    if not composed([step]):
-        raise ValueError(f"its formula has over {MAX_OPERATIONS} operations")
-    return replace(x, chain=fork).then(step)
+    if not all(parts):
+        return None
+
+    def spread(given: Array) -> Array:
+        node.context.tensors.spend(1 if given.size == 1 or x.aligned else math.prod(x.shape))
+        return x.spread(given)
+
+    formula, constants = _formula(node, map(formula_of, parts), spread)
+    constants |= {t: array for part in parts if part for t, array in part.constants.items()}
+    step = composed([ImportedLayer(Pointwise(formula), constants=constants)])
+    return replace(x, link=fork).then(step) if step else None
 
 
-def _constant(node: Node, place: int, x: Flow, constants: Constants) -> Expr:
-    given = node.floats(place)
-    node.context.tensors.spend(given.size if given.size == 1 or x.aligned else math.prod(x.shape))
-    array = x.spread(given)
-    if array.size == 1:
-        return Const(shortest(array.flat[0]))
-    # The count of values spent so far only ever grows, which makes it a name.
-    tensor = Tensor(f"c{node.context.tensors.spent}", array.shape)
-    constants[tensor] = array
-    return Read(tensor, ())
+def _trail(link: Link) -> list[Link]:
+    """A value, and those before it that it is a formula of."""
+    trail = [link]
+    while formula_of(trail[-1].step) is not None and len(trail) < MAX_TRAIL:
+        trail.append(trail[-1].inputs[0])
+    return trail
 
 
-def _residual(a: Flow, b: Flow) -> Flow:
-    if (a.view, a.chain.shape) == (b.view, b.chain.shape):
-        return replace(a, chain=_joined(a.chain, b.chain))
-    order = a.cheapest_order(b)
-    return a.like(_joined(a.arranged(order), b.arranged(order)), order)
+def _joined(node: Node, flows: list[Flow], shape: Shape) -> Flow:
+    lineup = Lineup.of(flows, [axis for axis, size in enumerate(shape) if size > 1])
+    if node.operator in JOINS and len(flows) == len(node.inputs):
+        return lineup.then(ImportedLayer(JOINS[node.operator]), flows[0], shape)
+    if len(flows) > MAX_TRAIL:
+        raise ValueError(f"it joins over {MAX_TRAIL} branches")
+
+    def arranged(given: Array) -> Array:
+        full = given.reshape((1,) * (len(shape) - given.ndim) + given.shape)
+        return full.transpose(lineup.order).reshape([full.shape[axis] for axis in lineup.axes])
+
+    formula, constants = _formula(node, map(operand, range(len(flows))), arranged)
+    layer = Pointwise(formula, shape=tuple(shape[axis] for axis in lineup.axes))
+    return lineup.then(ImportedLayer(layer, constants=constants), flows[0], shape)
 
 
-def _joined(a: Chain, b: Chain) -> Chain:
-    fork = fork_of(a, b)
-    main, skip = (a, b) if a.steps >= b.steps else (b, a)
-    step = ImportedLayer(nn.Residual(()), branches=(main.since(fork), skip.since(fork)))
-    steps, nesting = a.steps + b.steps - fork.steps + 1, 1 + max(map(_nesting, step.branches))
-    return replace(fork.then(step, a.shape), steps=steps, nesting=nesting)
+def _formula(
+    node: Node, branches: Iterator[Expr | None], arranged: Callable[[Array], Array]
+) -> tuple[Expr, Constants]:
+    """The node's function of its constants, and of a formula for each other input."""
+    constants: Constants = {}
 
+    def constant(place: int) -> Expr:
+        array = arranged(node.floats(place))
+        if array.size == 1:
+            return Const(shortest(array.flat[0]))
+        node.context.tensors.spend(array.size)
+        # The count of values spent so far only ever grows, which makes it a name.
+        tensor = Tensor(f"c{node.context.tensors.spent}", array.shape)
+        constants[tensor] = array
+        return Read(tensor, ())
 
-def _nesting(steps: list[ImportedLayer]) -> int:
-    return max((1 + _nesting(branch) for step in steps for branch in step.branches), default=0)
+    inputs = enumerate(node.inputs)
+    operands = [next(branches) if isinstance(v, Flow) else constant(place) for place, v in inputs]
+    return FUNCTIONS[node.operator](*operands), constants
 
 
 OPERATORS: dict[str, Operator] = (

@@ -1,30 +1,32 @@
-"""Operators that work along one axis: matrix products, normalisation and softmax."""
+"""Operators that work along one axis: dense layers, normalisation and softmax."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from ...arrays import Array
 from ...nn import layers as nn
-from ..layers import LogSoftmax
-from .flow import Chain, Flow, ImportedLayer
+from ..layers import CumSum, LogSoftmax
+from .flow import Flow, ImportedLayer, Link
 from .layer_norm import NORMALISE
 from .node import Node, Operator
-from .view import View, axis_last
+from .products import matrix_product
+from .view import axis_last
 
 USUAL_BATCH = 32
 
 
-def _along(x: Flow, axis: int) -> Chain:
-    """A chain with this axis last, and the others as the network has them if it can."""
+def _along(x: Flow, axis: int) -> Link:
+    """The tensor with this axis last, and the others as the network has them if it can."""
     order, width = axis_last(axis, x.rank), x.shape[axis]
     if prod(x.shape) == width:
         return x.arranged(order, (width,))
-    fits = x.chain.shape[-1] == width and x.transposed(order).view.in_order
-    return x.arranged(order, x.chain.shape if fits else None)
+    fits = x.link.shape[-1] == width and x.transposed(order).view.in_order
+    return x.arranged(order, x.link.shape if fits else None)
 
 
 def _with_vectors(
@@ -39,18 +41,20 @@ def _with_vectors(
 def _linear(node: Node, W: Array, bias: list[Array]) -> Flow:
     """A dense layer with the weights ``W``, of shape (units, inputs)."""
     x, (units, inputs) = node.rows(), W.shape
-    if x.shape[node.axis(-1, x.rank)] != inputs:
+    if x.shape[node.axis(-1, x)] != inputs:
         raise ValueError(f"its weights take {inputs} values, but it is given {x.shape[-1]}")
-    if prod(x.shape) == inputs:
-        weights = x.view.gathered(W, (inputs,)), *bias
-        chain = x.row().chain.then(ImportedLayer(nn.Dense(units, bool(bias)), weights))
-    else:  # the same product at every position is a convolution of size 1
-        chain = _along(x, x.rank - 1)
-        chain = chain if len(chain.shape) <= 3 else chain.reshaped((prod(x.shape[:-1]), inputs))
-        kind = nn.Conv1D if len(chain.shape) == 2 else nn.Conv2D
-        K = W.reshape(units, *[1] * kind.axes, inputs)
-        chain = chain.then(ImportedLayer(kind(units, 1, bias=bool(bias)), (K, *bias)))
-    return Flow(chain, View.plain((*x.shape[:-1], units)))
+    if prod(x.shape) == inputs:  # a flattened image: reorder the weights, not each sample
+        link, W = x.row().link, x.view.gathered(W, (inputs,))
+    else:
+        link = _along(x, x.rank - 1)
+    step = ImportedLayer(nn.Dense(units, bool(bias)), (W, *bias), source=node.source(1))
+    return x.like(link.then(step), tuple(range(x.rank)), (*x.shape[:-1], units))
+
+
+def _mat_mul(node: Node) -> Flow:
+    if isinstance(node.inputs[1], Flow):
+        return matrix_product(node)
+    return _linear(node, node.floats(1, None, None).T, [])
 
 
 def _gemm(node: Node) -> Flow:
@@ -73,36 +77,42 @@ def _vector(node: Node, place: int, shape: tuple[int, ...]) -> Array:
         raise ValueError(f"its input {place + 1} has shape {array.shape}, not {shape}") from None
 
 
+def _all_from(node: Node, axis: int) -> int:
+    """The first of some axes that run to the last. None of them may be the batch's."""
+    x = node.rows()
+    return min(node.axis(other, x) for other in range(node.axis(axis, x), x.rank))
+
+
 def _batch_norm(node: Node) -> Flow:
     x = node.flow()
     node.attribute("training_mode", 0, among=[0])
     node.attribute("spatial", 1, among=[1])
-    vectors = [node.floats(place, x.shape[node.axis(1, x.rank)]) for place in range(1, 5)]
+    vectors = [node.floats(place, x.shape[node.axis(1, x)]) for place in range(1, 5)]
     momentum = round(1 - node.attribute("momentum", 0.9), 6)  # the file's is the share kept
     layer = nn.BatchNorm(momentum if 0 < momentum < 1 else 0.1, node.attribute("epsilon", 1e-5))
     # As after long training, so that further training moves the statistics and keeps them.
     seen = np.array(USUAL_BATCH / layer.momentum)
-    return _with_vectors(x, 1, lambda *v: ImportedLayer(layer, v[:2], (*v[2:], seen)), vectors)
+    step = partial(ImportedLayer, layer, source=node.source(1))
+    return _with_vectors(x, 1, lambda *v: step(v[:2], (*v[2:], seen)), vectors)
 
 
 def _layer_norm(node: Node) -> Flow:
     x = node.rows()
     node.attribute("stash_type", 1, among=[1, 11])  # statistics in float32 or float64
-    axis = node.axis(node.attribute("axis", -1), x.rank)
+    axis = _all_from(node, node.attribute("axis", -1))
     shape, layer = (*[1] * axis, *x.shape[axis:]), nn.LayerNorm(node.attribute("epsilon", 1e-5))
     gamma = _vector(node, 1, shape)
     vectors = [gamma, _vector(node, 2, shape) if node.given(2) else np.zeros_like(gamma)]
     merged = x.reshaped((*x.shape[:axis], len(gamma)))
-    return _with_vectors(merged, axis, lambda *v: ImportedLayer(layer, v), vectors).reshaped(
-        x.shape
-    )
+    step = partial(ImportedLayer, layer, source=node.source(1))
+    return _with_vectors(merged, axis, lambda *v: step(v), vectors).reshaped(x.shape)
 
 
 def _normalise(node: Node) -> Flow:
     """A normalisation that ``layer_norm`` found. Its scale and shift are later operators."""
     x, layer = node.rows(), nn.LayerNorm(node.attribute("epsilon"))
-    axes = sorted({node.axis(axis, x.rank) for axis in node.attribute("axes")})
-    first, width = axes[0], prod(x.shape[axis] for axis in axes)
+    axes = sorted({node.axis(axis, x) for axis in node.attribute("axes")})
+    first, width = _all_from(node, axes[0]), prod(x.shape[axis] for axis in axes)
     if axes[-1] - first >= len(axes):
         raise ValueError(f"axes={axes} is not supported")
     if any(mean != node.inputs[1] for mean in node.inputs[2:]):
@@ -120,18 +130,26 @@ def _softmax(node: Node) -> Flow:
         node.rows(),
         ImportedLayer(nn.Softmax() if node.operator == "Softmax" else LogSoftmax()),
     )
-    shape, axis = x.shape, node.axis(node.attribute("axis", -1 if node.opset >= 13 else 1), x.rank)
+    shape, axis = x.shape, node.axis(node.attribute("axis", -1 if node.opset >= 13 else 1), x)
     if node.opset < 13:  # it then took all the axes from this one on together
-        x = x.reshaped((*shape[:axis], prod(shape[axis:])))
+        x = x.reshaped((*shape[: _all_from(node, axis)], prod(shape[axis:])))
     return x.like(_along(x, axis).then(step), axis_last(axis, x.rank)).reshaped(shape)
+
+
+def _cum_sum(node: Node) -> Flow:
+    x, step = node.rows(), ImportedLayer(CumSum(bool(node.attribute("exclusive", 0))))
+    node.attribute("reverse", 0, among=[0])
+    axis = node.axis(int(node.floats(1).item()), x)
+    return x.like(_along(x, axis).then(step), axis_last(axis, x.rank))
 
 
 OPERATORS: dict[str, Operator] = {
     "BatchNormalization": _batch_norm,
+    "CumSum": _cum_sum,
     "Gemm": _gemm,
     "LayerNormalization": _layer_norm,
     "LogSoftmax": _softmax,
-    "MatMul": lambda node: _linear(node, node.floats(1, None, None).T, []),
+    "MatMul": _mat_mul,
     "Softmax": _softmax,
     NORMALISE: _normalise,
 }

@@ -21,7 +21,7 @@ class Run(NamedTuple):
 class View:
     """Looping over ``runs``, outermost first, meets a sample's values in the file's order.
 
-    ``shape[0]`` counts one sample's rows: 1, unless the file has merged axes into the batch.
+    ``shape`` is what the file's tensor would have with a batch of 1.
     """
 
     shape: Shape
@@ -44,6 +44,13 @@ class View:
         runs = [run for axis in self._by_axis() or [self.runs] for run in axis]
         stored = sorted(runs, key=lambda run: -run.stride)
         return tuple(run.size for run in stored), tuple(map(stored.index, runs))
+
+    @property
+    def order(self) -> Shape:
+        """The file's axes from the slowest in the network's memory to the fastest."""
+        axes = self._by_axis() or [()] * len(self.shape)
+        strides = [runs[0].stride if runs else prod(self.shape) for runs in axes]
+        return tuple(sorted(range(len(axes)), key=lambda axis: -strides[axis]))
 
     def reshaped(self, shape: Shape) -> View:
         return replace(self, shape=shape)

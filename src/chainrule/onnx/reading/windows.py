@@ -12,9 +12,10 @@ from ...nn import layers as nn
 from ...nn.checks import per_axis
 from ...nn.layers.windows import Padding, Size, Window
 from ..layers import ZeroPad
-from .flow import Chain, Flow, ImportedLayer
+from .flow import Flow, ImportedLayer, Link
 from .node import Node, Operator
-from .view import View, axis_last
+from .products import reduced_axes
+from .view import axis_last
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Sliding:
     """A node's window, and its input with the channels last."""
 
     x: Flow
-    chain: Chain
+    link: Link
     window: Window
     margins: tuple[Shape, ...]
 
@@ -50,7 +51,7 @@ class Sliding:
             raise ValueError(f"auto_pad={rule!r} with strides past the window is not supported")
         margins, image = rules[rule], (*extent, x.shape[1])
         # Keras runs a signal as an image of one row.
-        if axes == 2 and len(x.chain.shape) < 3 and extent[0] + sum(margins[0]) == size[0] == 1:
+        if axes == 2 and len(x.link.shape) == 2 and extent[0] + sum(margins[0]) == size[0] == 1:
             window = Window.of(1, size[1], stride[1], "same", dilation[1])
             margins, image = margins[1:], image[1:]
         return Sliding(x, x.arranged(axis_last(1, x.rank), image), window, margins)
@@ -64,10 +65,10 @@ class Sliding:
         return len(self.window.size) == 1
 
     def result(self, step: ImportedLayer) -> Flow:
-        chain = self.chain.then(step)
-        *extent, channels = chain.shape
+        link = self.link.then(step)
+        *extent, channels = link.shape
         shape = (1, channels, *(1, *extent)[2 - self.x.rank :])
-        return self.x.like(chain, axis_last(1, self.x.rank), shape)
+        return self.x.like(link, axis_last(1, self.x.rank), shape)
 
 
 def short(sizes: Shape) -> Size:
@@ -95,7 +96,32 @@ def _convolution(node: Node) -> Flow:
     kind = nn.Conv1D if sliding.is_signal else nn.Conv2D
     layer = kind(len(K), *sliding.arguments, short(window.dilation), groups, bool(bias))
     filters = np.moveaxis(K, 1, -1).reshape(len(K), *window.size, -1)
-    return sliding.result(ImportedLayer(layer, (filters, *bias)))
+    return sliding.result(ImportedLayer(layer, (filters, *bias), source=node.source(1)))
+
+
+def _transposed_convolution(node: Node) -> Flow:
+    x = node.flow()
+    if x.rank != 4:
+        raise ValueError(f"an input of {x.rank} axes is not supported")
+    K = np.moveaxis(node.floats(1, x.shape[1], None, None, None), 0, -1)
+    size, stride = K.shape[1:3], per_axis("strides", node.attribute("strides", 1), 2)
+    usual = {"kernel_shape": list(size), "dilations": [1, 1], "group": 1, "auto_pad": "NOTSET"}
+    for name, value in usual.items():
+        node.attribute(name, value, among=[value])
+    pads = per_axis("pads", node.attribute("pads", 0), 4, least=0)
+    added = per_axis("output_padding", node.attribute("output_padding", 0), 2, least=0)
+    margins = tuple((pads[n], pads[2 + n] - added[n]) for n in range(2))
+    padding = short_padding(margins)
+    if min(map(min, margins)) < 0:  # rows that no filter reaches, which only "same" gives
+        cut = [n - step for n, step in zip(size, stride, strict=True)]
+        if margins != tuple((max(0, n) // 2, n - max(0, n) // 2) for n in cut):
+            raise ValueError(f"output_padding={list(added)} past the pads is not supported")
+        padding = "same"
+    bias = [node.floats(2, len(K))] if node.given(2) else []
+    layer = nn.ConvTranspose2D(len(K), short(size), short(stride), padding, bool(bias))
+    order, step = axis_last(1, 4), ImportedLayer(layer, (K, *bias), source=node.source(1))
+    link = x.arranged(order).then(step)
+    return x.like(link, order, (1, len(K), *link.shape[:2]))
 
 
 def _pool(node: Node) -> Flow:
@@ -125,7 +151,7 @@ def _pool_arguments(sliding: Sliding) -> tuple[Size, Size | None, Padding]:
 def _overhang(sliding: Sliding) -> list[int]:
     """How far the last window of ``ceil_mode`` reaches past the padding. It may not start in it."""
     window, cells = sliding.window, []
-    axes = zip(sliding.chain.shape, sliding.margins, window.size, window.stride, strict=False)
+    axes = zip(sliding.link.shape, sliding.margins, window.size, window.stride, strict=False)
     for length, (before, after), size, stride in axes:
         start = -((size - before - length - after) // stride) * stride
         cells.append(start + size - before - length - after if start < before + length else 0)
@@ -134,46 +160,44 @@ def _overhang(sliding: Sliding) -> list[int]:
 
 def _rounded_up(sliding: Sliding, overhang: list[int], counts: bool) -> Sliding:
     """Add ``ceil_mode``'s overhang as padding. Padding that counts in a mean becomes zeros."""
-    chain, margins = sliding.chain, sliding.margins
+    link, margins = sliding.link, sliding.margins
     if counts:
-        chain, margins = (
-            chain.then(ImportedLayer(ZeroPad((*margins, (0, 0))))),
+        link, margins = (
+            link.then(ImportedLayer(ZeroPad((*margins, (0, 0))))),
             ((0, 0),) * len(margins),
         )
     margins = tuple((m[0], m[1] + cells) for m, cells in zip(margins, overhang, strict=True))
-    return replace(sliding, chain=chain, margins=margins)
+    return replace(sliding, link=link, margins=margins)
 
 
 def _global_pool(node: Node) -> Flow:
-    x = node.flow()
-    axes, keeps = list(range(2, x.rank)), True
+    x = node.rows()
     if node.operator.startswith("Reduce"):
-        axes, keeps = node.integers(1, "axes") or [], node.attribute("keepdims", 1)
-        if not node.attribute("noop_with_empty_axes", 0):
-            axes = axes or [0]
-    axes = sorted({node.axis(axis, x.rank) for axis in axes})
+        axes, keeps = reduced_axes(node)
+    else:
+        axes, keeps = [node.axis(axis, x) for axis in range(2, x.rank)], True
     if not axes:
         return x
-    kept = [axis for axis in range(1, x.rank) if axis not in axes]
+    kept = [axis for axis in range(x.rank) if axis not in axes]
     extent, channels = tuple(x.shape[a] for a in axes), prod(x.shape[a] for a in kept)
-    if len(extent) > 2 or len(x.chain.shape) < 3:
+    if len(extent) > 2 or len(x.link.shape) < 3:
         extent = (prod(extent),)
     largest = nn.MaxPool1D if len(extent) == 1 else nn.MaxPool2D
     layer = largest(short(extent)) if "Max" in node.operator else nn.GlobalAvgPool()
-    chain = x.arranged((0, *axes, *kept), (*extent, channels)).then(ImportedLayer(layer))
-    if node.operator == "ReduceSum":
-        chain = chain.then(ImportedLayer(nn.Rescale(prod(extent))))
-    shape = (1 if n in axes else size for n, size in enumerate(x.shape) if keeps or n not in axes)
-    return Flow(chain, View.plain(tuple(shape)))
+    link = x.arranged((*axes, *kept), (*extent, channels)).then(ImportedLayer(layer))
+    y = x.like(
+        link, (*axes, *kept), tuple(1 if n in axes else size for n, size in enumerate(x.shape))
+    )
+    return y if keeps else y.without(axes)
 
 
 OPERATORS: dict[str, Operator] = {
     "AveragePool": _pool,
     "Conv": _convolution,
+    "ConvTranspose": _transposed_convolution,
     "GlobalAveragePool": _global_pool,
     "GlobalMaxPool": _global_pool,
     "MaxPool": _pool,
     "ReduceMax": _global_pool,
     "ReduceMean": _global_pool,
-    "ReduceSum": _global_pool,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from math import prod
 from typing import Any
 
@@ -31,15 +32,31 @@ class Value:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, input_name: str = "input") -> None:
+        self.input = input_name  # any tensor that has the batch on its first axis
         self.nodes: list[NodeProto] = []
         self.initializers: list[TensorProto] = []
         self.opset = OPSET
+        self._numbers = count(1)
+        self._named: dict[str, list[TensorProto]] = {}
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{operator}_{len(self.nodes) + 1}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
+        return self.several(operator, inputs, 1, **attributes)[0]
+
+    def several(
+        self, operator: str, inputs: Sequence[str], outputs: int, **attributes: Any
+    ) -> list[str]:
+        """A node with several outputs."""
+        name = self.new_name(operator)
+        names = [name, *(f"{name}_{n}" for n in range(2, outputs + 1))]
+        self.nodes.append(helper.make_node(operator, inputs, names, name, **attributes))
+        return names
+
+    def new_name(self, stem: str) -> str:
+        return f"{stem}_{next(self._numbers)}"
+
+    def need(self, opset: int) -> None:
+        self.opset = max(self.opset, opset)
 
     def floats(self, values: ArrayLike, name: str = "") -> str:
         with np.errstate(over="ignore"):
@@ -52,9 +69,21 @@ class Builder:
         return self.constant(np.asarray(values, np.int64))
 
     def constant(self, values: ArrayLike, name: str = "") -> str:
-        name = name or f"constant_{len(self.initializers) + 1}"
-        self.initializers.append(numpy_helper.from_array(np.asarray(values), name))
-        return name
+        """Shared weights are stored once, unless their uses lay them out differently."""
+        tensor, earlier = numpy_helper.from_array(np.asarray(values)), self._named.get(name, [])
+        for other in earlier:
+            if (other.dims, other.raw_data) == (tensor.dims, tensor.raw_data):
+                return other.name
+        tensor.name = name if name and not earlier else self.new_name(name or "constant")
+        if name:
+            self._named[name] = [*earlier, tensor]
+        self.initializers.append(tensor)
+        return tensor.name
+
+    def for_each_sample(self, name: str, shape: Sequence[int]) -> str:
+        """A tensor repeated along its axes of size 1, to fill the batch and ``shape``."""
+        batch = self.node("Gather", self.node("Shape", self.input), self.integers([0]))
+        return self.node("Expand", name, self.node("Concat", batch, self.integers(shape), axis=0))
 
     def reshape(self, name: str, shape: Sequence[int]) -> str:
         return self.node("Reshape", name, self.integers([0, *shape]))  # 0 keeps the batch
@@ -84,4 +113,4 @@ def _first(shape: Shape) -> Shape:
 
 
 def _same_either_way(shape: Shape) -> bool:
-    return shape[-1] == 1 or prod(shape[:-1]) == 1
+    return not shape or shape[-1] == 1 or prod(shape[:-1]) == 1

@@ -15,11 +15,11 @@ import numpy as np
 from onnx import TensorProto
 
 from ...arrays import Array
-from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, flat_index, is_plain
+from ...equations import Equation, Expr, Index, Read, Shape, Tensor, Term, Var, flat_index, is_plain
 from ...equations.evaluator import Floats, on_grid
 from ...equations.expressions import Apply, Const, Position, reads
 from ...equations.functions import COMPARISONS
-from ...equations.indices import covers, vars_of
+from ...equations.indices import covers, lookups_in, vars_of
 from .builder import Builder, Value
 
 OPERATORS = {
@@ -39,39 +39,71 @@ class EquationWriter:
     known: Mapping[str, Floats]  # and those that do not
 
     def write(self, equation: Equation) -> Value:
-        name = equation.target.name
-        if equation.kind == "argmax" or not any(term.batched for term in equation.terms):
-            raise ValueError(f"the equation of {name} has no form in ONNX")
-        terms = [self._term(equation, term) for term in equation.terms]
-        total = reduce(lambda a, b: self.graph.node("Add", a, b), terms)
-        return Value.of(total, equation.target.shape)
+        graph, shape = self.graph, equation.target.shape
+        terms = [self._term(equation, term) for term in equation.terms] or [graph.floats(0)]
+        total = reduce(lambda a, b: graph.node("Add", a, b), terms)
+        if not any(term.batched for term in equation.terms):
+            total = graph.for_each_sample(total, shape)
+        return Value.of(total, shape)
 
     def _term(self, equation: Equation, term: Term) -> str:
         graph, target = self.graph, equation.target
-        address = flat_index(term.at, target.shape)
-        free = tuple(sorted(vars_of(term.at), key=address.coefficient, reverse=True))
-        if is_plain(term.at, target.shape):
-            free = vars_of(term.at)
-        elif address.offset or not covers(term.at, target.shape):
-            raise ValueError(f"{target.name} is scattered in a way that has no form in ONNX")
+        address, free = flat_index(term.at, target.shape), vars_of(term.at)
+        if not is_plain(term.at, target.shape):
+            free = tuple(sorted(free, key=address.coefficient, reverse=True))
         over = free + term.summed
         sizes = tuple(var.size for var in over)
         if prod(sizes) > MAX_GRID:
             raise ValueError(f"{target.name} has over {MAX_GRID:,} terms for each sample")
 
         grid, read = self._grid(term.body, over), reads(term.body)
-        if equation.kind == "max":  # it passes over what lies outside a tensor
+        if equation.kind != "sum":  # it passes over what lies outside a tensor
             for outside in (r for r in read if not r.in_range):
                 inside = graph.constant(_inside(outside, over))
                 grid = graph.node("Where", inside, grid, graph.floats(-inf))
-        if set(over) - set(vars_of(i for r in read if r.tensor.batched for i in r.at)):
+        used = vars_of(i for r in read if r.tensor.batched for i in r.at)
+        if any(var.size > 1 and var not in used for var in over) or isinstance(term.body, Const):
             grid = graph.node("Expand", grid, graph.integers([1, *sizes]))
-        if axes := list(range(1 + len(free), 1 + len(over))):
-            if equation.kind == "max":
-                grid = graph.node("ReduceMax", grid, axes=axes, keepdims=0)
-            else:
-                grid = graph.node("ReduceSum", grid, graph.integers(axes), keepdims=0)
-        return grid if sizes[: len(free)] == target.shape else graph.reshape(grid, target.shape)
+        grid, sizes = self._reduced(equation.kind, grid, sizes, len(free)), sizes[: len(free)]
+        if address.offset or not covers(term.at, target.shape):
+            return self._scattered(grid, Read(target, term.at), free)
+        return grid if sizes == target.shape else graph.reshape(grid, target.shape)
+
+    def _reduced(self, kind: str, grid: str, sizes: Shape, free: int) -> str:
+        graph, axes = self.graph, list(range(1 + free, 1 + len(sizes)))
+        if kind == "argmax":
+            windows = graph.reshape(grid, [*sizes[:free], -1])
+            first = graph.node("ArgMax", windows, axis=-1, keepdims=0)
+            return graph.node("Cast", first, to=TensorProto.FLOAT)
+        if not axes:
+            return grid
+        if kind == "max":
+            return graph.node("ReduceMax", grid, axes=axes, keepdims=0)
+        return graph.node("ReduceSum", grid, graph.integers(axes), keepdims=0)
+
+    def _scattered(self, grid: str, place: Read, free: tuple[Var, ...]) -> str:
+        """Add each value at its place. What falls outside goes to a spare one."""
+        graph, target, sizes = self.graph, place.tensor, [var.size for var in free]
+        graph.need(16)
+        places = self._addresses(flat_index(place.at, target.shape), free)
+        if not place.in_range:
+            inside = graph.constant(_inside(place, free))
+            places = graph.node("Where", inside, places, graph.integers(target.size))
+        rows = (graph.reshape(graph.for_each_sample(part, sizes), [-1]) for part in (places, grid))
+        zeros = graph.for_each_sample(graph.floats(0), [target.size + 1])
+        added = graph.node("ScatterElements", zeros, *rows, axis=1, reduction="add")
+        bounds = map(graph.integers, ([0], [target.size], [1]))
+        return graph.reshape(graph.node("Slice", added, *bounds), target.shape)
+
+    def _addresses(self, index: Index, over: tuple[Var, ...]) -> str:
+        """A grid of whole numbers, for an index that may hold lookups."""
+        graph = self.graph
+        places = graph.integers(_places(index, over))
+        for lookup, stride in index.lookups:
+            found = self._grid(Read(lookup.tensor, lookup.at), over)
+            found = graph.node("Cast", found, to=TensorProto.INT64)
+            places = graph.node("Add", places, graph.node("Mul", found, graph.integers(stride)))
+        return places
 
     def _grid(self, expr: Expr, over: tuple[Var, ...]) -> str:
         if not any(read.tensor.batched for read in reads(expr)):
@@ -96,24 +128,53 @@ class EquationWriter:
 
     def _read(self, read: Read, over: tuple[Var, ...]) -> str:
         graph, spans = self.graph, list(zip(read.at, read.tensor.shape, strict=True))
-        if read.tensor not in self.values:
-            raise ValueError(f"it reads {read.tensor.name}, which only training has")
-        name = graph.last(self.values[read.tensor])
+        name = self._whole(read.tensor)
+        for lookup in lookups_in(read.at[:1]) if not read.tensor.batched else ():
+            rows, shape = (*lookup.at, *read.at[1:]), lookup.tensor.shape + read.tensor.shape[1:]
+            if is_plain(rows, shape):  # as an embedding does
+                found = graph.node("Cast", self._whole(lookup.tensor), to=TensorProto.INT64)
+                return self._spread(graph.node("Gather", name, found), vars_of(rows), over)
+        if not read.tensor.batched:
+            name = graph.node("Unsqueeze", name, graph.integers([0]))
         before = [max(0, -index.lowest) for index, _ in spans]
         after = [max(0, index.highest + 1 - size) for index, size in spans]
         if not read.in_range:
             name = graph.node("Pad", name, graph.integers([0, *before, 0, *after]))
         at = [index + cells for index, cells in zip(read.at, before, strict=True)]
         shape = tuple(map(sum, zip(before, read.tensor.shape, after, strict=True)))
-        if not is_plain(at, shape):
-            places = graph.integers(_places(flat_index(at, shape), over)[0])
-            return graph.node("Gather", graph.reshape(name, [prod(shape)]), places, axis=1)
-        used = vars_of(at)
+        long = [(index, size) for index, size in zip(at, shape, strict=True) if size > 1]
+        if is_plain(at, shape):
+            return self._spread(name, vars_of(at), over)
+        if is_plain([index for index, _ in long], sizes := tuple(size for _, size in long)):
+            return self._spread(graph.reshape(name, sizes), vars_of(i for i, _ in long), over)
+        return self._gathered(graph.reshape(name, [-1]), read.tensor, flat_index(at, shape), over)
+
+    def _whole(self, tensor: Tensor) -> str:
+        if tensor in self.values:
+            return self.graph.last(self.values[tensor])
+        if tensor.batched:
+            raise ValueError(f"it reads {tensor.name}, which only training has")
+        values = self.known[tensor.name] if tensor.table is None else tensor.table
+        return self.graph.floats(np.reshape(values, tensor.shape), tensor.name)
+
+    def _gathered(self, row: str, tensor: Tensor, address: Index, over: tuple[Var, ...]) -> str:
+        graph = self.graph
+        if not address.lookups:
+            return graph.node("Gather", row, graph.integers(_places(address, over)[0]), axis=1)
+        places = self._addresses(address, over)
+        if not tensor.batched:
+            return graph.node("Gather", graph.node("Squeeze", row, graph.integers([0])), places)
+        sizes = [var.size if var in address.vars else 1 for var in over]
+        places = graph.reshape(graph.for_each_sample(places, sizes), [-1])
+        return graph.reshape(graph.node("GatherElements", row, places, axis=1), sizes)
+
+    def _spread(self, name: str, used: tuple[Var, ...], over: tuple[Var, ...]) -> str:
+        """A tensor with an axis for each variable that is ``used``, as a grid."""
         order = [1 + used.index(var) for var in over if var in used]
         if order != sorted(order):
-            name = graph.node("Transpose", name, perm=[0, *order])
+            name = self.graph.node("Transpose", name, perm=[0, *order])
         spread = [var.size if var in used else 1 for var in over]
-        return name if len(used) == len(over) else graph.reshape(name, spread)
+        return name if len(used) == len(over) else self.graph.reshape(name, spread)
 
 
 def _places(index: Index, over: tuple[Var, ...]) -> Floats:
