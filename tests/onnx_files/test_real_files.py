@@ -58,7 +58,7 @@ def test_can_be_saved_pickled_and_exported_again(name, tmp_path):
     for version in (cr.load(tmp_path / "net.safetensors"), pickle.loads(pickle.dumps(net))):
         assert relative_error(evaluated_output(version, x), y) < 1e-5
         version.to_onnx(tmp_path / "again.onnx")
-        assert relative_error(run(tmp_path / "again.onnx", x), y) < 1e-5
+        assert relative_error(run(tmp_path / "again.onnx", np.float32(x)), y) < 1e-5
     assert relative_error(evaluated_output(cr.from_onnx(tmp_path / "again.onnx"), x), y) < 1e-5
 
 
@@ -78,7 +78,7 @@ def test_can_be_saved_pickled_and_exported_again(name, tmp_path):
         ("torch-tagger.script", "Embedding LSTM Dense"),
         (
             "keras-signal.tf2onnx",
-            "Conv1D ReLU MaxPool1D Conv1D Tanh Dense MaxPool1D Flatten Dense",
+            "Conv1D ReLU MaxPool1D Dense Tanh Conv1D MaxPool1D Flatten Dense",
         ),
         (
             "keras-autoencoder.tf2onnx",

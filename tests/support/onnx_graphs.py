@@ -71,7 +71,7 @@ def random_graph(seed):
     picture = larger(grown([image], across_pixels))
     both = cr.Dense(2)(cr.concat([last, cr.Flatten()(picture)]))
     outputs = [cr.Softmax()(both), sequence, picture]
-    net = cr.Network(inputs=[words, signal, image], outputs=outputs, seed=seed)
+    net = cr.Network.from_graph([words, signal, image], outputs, seed=seed)
     unsettle(net, rng)
     return net, [part.astype(np.float32) for part in x]
 

@@ -89,17 +89,22 @@ class Constant(Layer):
 
 @dataclass(frozen=True)
 class Einsum(Layer):
-    """A sum of products, with a letter for each axis: ``Einsum(("tk", "uk"), "tu")``."""
+    """A sum of products, with a letter for each axis: ``Einsum(("tk", "uk"), "tu")``.
+
+    With ``weights``, the last factor is a parameter of that shape.
+    """
 
     inputs: tuple[str, ...]
     output: str
+    weights: Shape = ()
 
     @property
     def written_as(self) -> str:
         return f"Einsum({','.join(self.inputs)}->{self.output})"
 
     def forward(self, x: Inputs, scope: Scope) -> Tensor:
-        factors = list(zip(self.inputs, as_tuple(x), strict=True))
+        own = [scope.parameter("W", self.weights)] if self.weights else []
+        factors = list(zip(self.inputs, [*as_tuple(x), *own], strict=True))
         size = {a: n for axes, t in factors for a, n in zip(axes, t.shape, strict=True)}
         summed = "".join(axis for axis in size if axis not in self.output)
 
@@ -108,9 +113,11 @@ class Einsum(Layer):
             return product([t[tuple(index[axis] for axis in axes)] for axes, t in factors])
 
         def element(*at: Index) -> Expr:
-            return total([size[axis] for axis in summed], lambda *u: term(at + u), summed)
+            free = at[: len(self.output)]
+            return total([size[axis] for axis in summed], lambda *u: term(free + u), summed)
 
-        return scope.define("Z", [size[a] for a in self.output], element, letters=self.output)
+        shape = [size[axis] for axis in self.output] or [1]
+        return scope.define("Z", shape, element, letters=self.output or "_")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import string
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
@@ -23,13 +22,13 @@ from ...nn.layers.pooling import AvgPool, Pooling
 from ...nn.layers.recurrent import Recurrent
 from ...nn.layers.windows import Window
 from ...runtime.store import Store
-from ..layers import CumSum, Einsum, Interpolate, LogSoftmax, Slice
+from ..layers import CumSum, Interpolate, LogSoftmax, Slice
 from .builder import Builder, Value
 from .sequences import attention, position_embedding, recurrent
 
 # By exact type, since a subclass may state other equations.
 KINDS = {getattr(nn, name) for name in nn.__all__} - {nn.Masking, nn.Shared, nn.TransformerBlock}
-KINDS |= {CumSum, Einsum, Interpolate, LogSoftmax, Slice}
+KINDS |= {CumSum, Interpolate, LogSoftmax, Slice}
 _JOINS: dict[type[Layer], str] = {nn.Subtract: "Sub", nn.Multiply: "Mul"}
 
 
@@ -74,8 +73,8 @@ def write_layer(graph: Builder, placed: Placed, store: Store, given: list[Value]
         case nn.Embedding():
             rows = graph.node("Cast", graph.last(x), to=TensorProto.INT64)
             return Value.of(graph.node("Gather", *stored(*names), rows), shape)
-        case CumSum() | Einsum() | Slice():
-            return Value.of(_imported(graph, layer, given, shape), shape)
+        case CumSum() | Slice():
+            return Value.of(_imported(graph, layer, graph.last(x), shape), shape)
         case nn.Dense() if len(shape) > 1:
             y = graph.node("MatMul", graph.last(x), graph.floats(store[names[0]].T, names[0]))
             return Value.of(graph.node("Add", y, *stored(names[1])) if layer.bias else y, shape)
@@ -141,24 +140,17 @@ def _join(graph: Builder, layer: Layer, given: list[Value], shape: Shape) -> Val
     return Value.of(reduce(lambda a, b: graph.node(operator, a, b), parts), shape, first)
 
 
-def _imported(
-    graph: Builder, layer: CumSum | Einsum | Slice, given: list[Value], shape: Shape
-) -> str:
+def _imported(graph: Builder, layer: CumSum | Slice, x: str, shape: Shape) -> str:
     """The operators that these layers were read from."""
-    inputs = [graph.last(value) for value in given]
     if isinstance(layer, CumSum):
-        return graph.node("CumSum", *inputs, graph.integers(-1), exclusive=int(layer.exclusive))
-    if isinstance(layer, Einsum):
-        batch = min(set(string.ascii_letters).difference(*layer.inputs), key=str.swapcase)
-        equation = ",".join(batch + axes for axes in layer.inputs) + f"->{batch}{layer.output}"
-        return graph.reshape(graph.node("Einsum", *inputs, equation=equation), shape)
+        return graph.node("CumSum", x, graph.integers(-1), exclusive=int(layer.exclusive))
     places = [range(p, p + 1) if isinstance(p, int) else p for p in layer.places]
     # A stop of −1, before the first place, would count from the end.
     bounds = [
         (p.start, p.stop if p.stop >= 0 else -(2**62), n, p.step) for n, p in enumerate(places, 1)
     ]
     return graph.reshape(
-        graph.node("Slice", *inputs, *map(graph.integers, zip(*bounds, strict=True))), shape
+        graph.node("Slice", x, *map(graph.integers, zip(*bounds, strict=True))), shape
     )
 
 

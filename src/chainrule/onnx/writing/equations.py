@@ -6,6 +6,7 @@ not depend on the sample is computed here, and stored.
 
 from __future__ import annotations
 
+import string
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
@@ -15,9 +16,9 @@ import numpy as np
 from onnx import TensorProto
 
 from ...arrays import Array
-from ...equations import Equation, Expr, Index, Read, Shape, Tensor, Term, Var, flat_index, is_plain
+from ...equations import Equation, Expr, Index, Read, Tensor, Term, Var, flat_index, is_plain
 from ...equations.evaluator import Floats, on_grid
-from ...equations.expressions import Apply, Const, Position, reads
+from ...equations.expressions import Apply, Const, Position, factors, free_vars, product, reads
 from ...equations.functions import COMPARISONS
 from ...equations.indices import covers, lookups_in, vars_of
 from .builder import Builder, Value
@@ -51,28 +52,50 @@ class EquationWriter:
         address, free = flat_index(term.at, target.shape), vars_of(term.at)
         if not is_plain(term.at, target.shape):
             free = tuple(sorted(free, key=address.coefficient, reverse=True))
-        over = free + term.summed
-        sizes = tuple(var.size for var in over)
-        if prod(sizes) > MAX_GRID:
-            raise ValueError(f"{target.name} has over {MAX_GRID:,} terms for each sample")
+        sizes = tuple(var.size for var in free)
+        grid = self._product(term, free) if equation.kind == "sum" else None
+        grid = grid or self._reduced(equation.kind, term, free)
+        if address.offset or not covers(term.at, target.shape):
+            return self._scattered(grid, Read(target, term.at), free)
+        return grid if sizes == target.shape else graph.reshape(grid, target.shape)
 
-        grid, read = self._grid(term.body, over), reads(term.body)
-        if equation.kind != "sum":  # it passes over what lies outside a tensor
+    def _product(self, term: Term, free: tuple[Var, ...]) -> str | None:
+        """A sum of products as an Einsum, which never holds all of its terms at once."""
+        parts = factors(term.body)
+        varying = [part for part in parts if any(read.tensor.batched for read in reads(part))]
+        left = varying if any(free_vars(p) for p in parts if p not in varying) else varying[:1]
+        right = [part for part in parts if part not in left]
+        sides = [(side, free_vars(side)) for side in (product(left), product(right))]
+        if not (term.summed and all(own for _, own in sides)):
+            return None
+        if {var for _, own in sides for var in own} != set(term.vars):
+            return None
+        letter = dict(zip(term.vars, string.ascii_lowercase, strict=False))
+        inputs, names = [], []
+        for side, own in sides:
+            _check_size(own)
+            batched = any(read.tensor.batched for read in reads(side))
+            inputs.append("z" * batched + "".join(map(letter.__getitem__, own)))
+            names.append(
+                self._grid(side, own) if batched else self.graph.floats(self._known(side, own)[0])
+            )
+        equation = f"{','.join(inputs)}->z{''.join(letter[var] for var in free)}"
+        return self.graph.node("Einsum", *names, equation=equation)
+
+    def _reduced(self, kind: str, term: Term, free: tuple[Var, ...]) -> str:
+        graph, over, read = self.graph, free + term.summed, reads(term.body)
+        _check_size(over)
+        grid, sizes = self._grid(term.body, over), [var.size for var in over]
+        if kind != "sum":  # it passes over what lies outside a tensor
             for outside in (r for r in read if not r.in_range):
                 inside = graph.constant(_inside(outside, over))
                 grid = graph.node("Where", inside, grid, graph.floats(-inf))
         used = vars_of(i for r in read if r.tensor.batched for i in r.at)
         if any(var.size > 1 and var not in used for var in over) or isinstance(term.body, Const):
             grid = graph.node("Expand", grid, graph.integers([1, *sizes]))
-        grid, sizes = self._reduced(equation.kind, grid, sizes, len(free)), sizes[: len(free)]
-        if address.offset or not covers(term.at, target.shape):
-            return self._scattered(grid, Read(target, term.at), free)
-        return grid if sizes == target.shape else graph.reshape(grid, target.shape)
-
-    def _reduced(self, kind: str, grid: str, sizes: Shape, free: int) -> str:
-        graph, axes = self.graph, list(range(1 + free, 1 + len(sizes)))
+        axes = list(range(1 + len(free), 1 + len(over)))
         if kind == "argmax":
-            windows = graph.reshape(grid, [*sizes[:free], -1])
+            windows = graph.reshape(grid, [*sizes[: len(free)], -1])
             first = graph.node("ArgMax", windows, axis=-1, keepdims=0)
             return graph.node("Cast", first, to=TensorProto.FLOAT)
         if not axes:
@@ -107,8 +130,7 @@ class EquationWriter:
 
     def _grid(self, expr: Expr, over: tuple[Var, ...]) -> str:
         if not any(read.tensor.batched for read in reads(expr)):
-            with np.errstate(all="ignore"):
-                values = on_grid(expr, over, self.known)
+            values = self._known(expr, over)
             return self.graph.floats(values.item() if isinstance(expr, Const) else values)
         if isinstance(expr, Read):
             return self._read(expr, over)
@@ -119,6 +141,10 @@ class EquationWriter:
         first = self._truth if expr.function == "where" else self._grid
         rest = (self._grid(arg, over) for arg in expr.args[1:])
         return self.graph.node(OPERATORS[expr.function], first(expr.args[0], over), *rest)
+
+    def _known(self, expr: Expr, over: tuple[Var, ...]) -> Floats:
+        with np.errstate(all="ignore"):
+            return on_grid(expr, over, self.known)
 
     def _truth(self, expr: Expr, over: tuple[Var, ...]) -> str:
         if isinstance(expr, Apply) and expr.function in COMPARISONS:
@@ -175,6 +201,11 @@ class EquationWriter:
             name = self.graph.node("Transpose", name, perm=[0, *order])
         spread = [var.size if var in used else 1 for var in over]
         return name if len(used) == len(over) else self.graph.reshape(name, spread)
+
+
+def _check_size(over: tuple[Var, ...]) -> None:
+    if prod(var.size for var in over) > MAX_GRID:
+        raise ValueError(f"an equation has over {MAX_GRID:,} terms for each sample")
 
 
 def _places(index: Index, over: tuple[Var, ...]) -> Floats:
