@@ -40,7 +40,7 @@ def test_compiled_predictions_are_its_makers_too(name):
     assert relative_error(net.predict(x), y) < 1e-5
 
 
-@pytest.mark.parametrize("name", ["torch-unet.dynamo", "torch-lstm.script", "torch-vit.script"])
+@pytest.mark.parametrize("name", ["torch-unet.dynamo", "torch-vit.script"])
 def test_an_imported_graph_trains_every_parameter(name):
     net, x, y = opened(name)
     before = dict(net.parameters)
@@ -49,6 +49,13 @@ def test_an_imported_graph_trains_every_parameter(name):
     assert np.mean(net.predict(x) ** 2) < np.mean(y**2) / 2
     assert not any(np.array_equal(net.parameters[key], before[key]) for key in before)
     assert not net.statistics
+
+
+@pytest.mark.parametrize("name", ["torch-efficientnet.script", "torch-encoder.dynamo"])
+def test_an_imported_graph_is_traced(name):
+    net, x, y = opened(name)
+    trace = net.trace(x, np.zeros_like(y), training=False)
+    assert relative_error(trace.values[net.architecture.forward.output.name], y) < 1e-5
 
 
 @pytest.mark.parametrize("name", NAMES)

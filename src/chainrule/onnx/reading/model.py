@@ -37,7 +37,7 @@ def read(
 ) -> Weights:
     """The network in an ONNX file. See ``chainrule.from_onnx``."""
     model, tensors = parse(path), Tensors(path)
-    given = loss if isinstance(loss, list | tuple) else [loss]
+    given = [loss] if isinstance(loss, str | Loss | None) else loss
     losses = [None if one is None else as_loss(one) for one in given]
     try:
         with np.errstate(all="ignore"):  # what is not finite is refused at the end

@@ -64,7 +64,7 @@ def _gather(node: Node) -> Flow:
     axis = node.axis(node.attribute("axis", 0), x)
     if node.array(1).size != 1:
         raise ValueError("of a tensor that is made from the input, it can take only one place")
-    (place,) = node.integers(1) or ()
+    (place,) = node.integers(1) or [0]
     if not -x.shape[axis] <= place < x.shape[axis]:
         raise ValueError(f"there is no place {place} among {x.shape[axis]}")
     y, ones = _taken(x, {axis: place % x.shape[axis]}), node.array(1).shape

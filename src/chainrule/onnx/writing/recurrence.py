@@ -85,7 +85,7 @@ class RecurrenceWriter:
             return self._before(whole)[at[1:]]
         if not isinstance(part, Read):
             return None
-        back = part.at[0] - step if part.tensor in self.lags else Index.of(step)
+        back = part.at[0] - Index.of(step) if part.tensor in self.lags else Index.of(step)
         if back.vars or step in vars_of(part.at[1:]) or lookups_in(part.at):
             raise ValueError(f"a read of {part.tensor.name} at a varying place has no form in ONNX")
         lag = min(abs(back.offset), self.loop.steps)
