@@ -185,6 +185,20 @@ def test_own_layers_are_exported_by_their_equations(name, tmp_path):
         assert relative_error(run(exported(version, tmp_path), x), evaluated_output(net, x)) < 1e-5
 
 
+@pytest.mark.parametrize("name", ["maxout", "padded reads", "tied weights", "with layers inside"])
+def test_own_layers_import_again(name, tmp_path):
+    check_both_ways(*network(*OWN[name]), tmp_path)
+
+
+def test_an_own_lookup_imports_again(tmp_path):
+    class Table(cr.Layer):
+        def forward(self, x, scope):
+            E = scope.weights("E", (5, 3))
+            return scope.define("Z", (3, x.size), lambda j, t: cr.tanh(E[x[t], j]))
+
+    check_both_ways(network((4,), [Table()])[0], np.float32([[0, 4, 2, 2], [1, 3, 0, 4]]), tmp_path)
+
+
 @pytest.mark.parametrize("seed", range(25))
 def test_built_in_equations_export_as_own_ones_do(seed, tmp_path, monkeypatch):
     """So the general route meets windows, padded maxima, groups and scattering."""
@@ -213,6 +227,19 @@ def test_a_layer_with_no_form_is_named_and_the_old_file_stays(tmp_path):
     with pytest.raises(ValueError, match=r"Noisy\(\).*random numbers"):
         cr.Network([Noisy()], 3).to_onnx(path)
     assert path.read_bytes() == b"old"
+
+
+def test_a_recurrence_over_all_earlier_steps_is_refused_by_name(tmp_path):
+    class Echo(cr.Layer):
+        def forward(self, x, scope):
+            with scope.recurrence(4):
+                H = scope.state("H", 4)
+                return scope.define_state(
+                    H, lambda t: x[t] + cr.total(3, lambda u: H.padded(t - u - 1))
+                )
+
+    with pytest.raises(ValueError, match=r"Echo\(\).*varying place"):
+        cr.Network([Echo()], 4).to_onnx(tmp_path / "net.onnx")
 
 
 def test_the_file_says_what_it_takes(tmp_path):

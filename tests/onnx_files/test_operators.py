@@ -258,6 +258,15 @@ def test_ways_of_making_an_image_larger(size, stride, pad, added, way, tmp_path)
     check(g, tmp_path, first=True)
 
 
+@pytest.mark.parametrize("places", [-2, [[1]], [4, 2, 0], [[0, 1], [2, 3]], [[3, 3]]])
+def test_gathering_evenly_spaced_places(places, tmp_path):
+    g = Sketch(2, 5, 3)
+    y = g.Gather(g.Transpose(g.x, perm=[3, 2, 0, 1]), places, axis=1)
+    rank = 3 + np.ndim(places)
+    g.Flatten(g.Transpose(y, perm=[rank - 2, *range(rank - 2), rank - 1]))
+    check(g, tmp_path)
+
+
 def test_only_what_the_file_ties_is_shared(tmp_path):
     g = Sketch(6)
     y, values = g.x, g.random(6, 6)

@@ -408,15 +408,16 @@ class Network:
 def from_onnx(
     path: FilePath,
     *,
-    loss: str | Loss | None = None,
-    input_shape: int | Sequence[int] | None = None,
+    loss: Losses = None,
+    input_shape: int | Sequence[int] | Sequence[Sequence[int]] | None = None,
     channels_first: bool | None = None,
 ) -> Network:
     """A network from an ONNX file. It takes images channels-last, like any other.
 
     Args:
         loss: as for ``Network``. A cross-entropy adds the softmax or sigmoid that the file lacks.
-        input_shape: of one sample, channels last, where the file leaves its sizes free.
+        input_shape: of one sample, channels last, where the file leaves its sizes free. For
+            several inputs, a list of shapes.
         channels_first: whether the file's own input is; by default, its operators tell.
     """
     from ..onnx import read

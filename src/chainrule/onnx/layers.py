@@ -222,6 +222,21 @@ class Slice(Layer):
         return scope.define("S", shape or 1, element)
 
 
+@dataclass(frozen=True)
+class Strided(Layer):
+    """``x[start + Σ stride · index]`` from a row of values, as a window or a column is read."""
+
+    shape: Shape
+    start: int
+    strides: Shape
+
+    def forward(self, x: Tensor, scope: Scope) -> Tensor:
+        def element(*at: Index) -> Expr:
+            return x[Index.combine(zip(at, self.strides, strict=True), self.start)]
+
+        return scope.define("S", self.shape, element)
+
+
 def inverse(order: Shape) -> Shape:
     """The order of axes that undoes this one."""
     return tuple(map(order.index, range(len(order))))

@@ -110,6 +110,9 @@ class Node:
             return None
         return [int(value) for value in self._definite(self.array(place)).flat]
 
+    def indices(self, place: int) -> Array:
+        return self._definite(self.array(place)).astype(np.int64)
+
     def source(self, place: int) -> int:
         """A number that is the same wherever the file uses this constant, even transposed."""
         array = self.array(place)

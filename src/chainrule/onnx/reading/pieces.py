@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...nn import layers as nn
-from ..layers import Constant, Slice
+from ..layers import Constant, Slice, Strided
 from .constants import slices
 from .flow import BatchPlace, Flow, ImportedLayer, Lineup, Link
 from .node import HUGE_BATCH, USES_BATCH, Batch, Node, Operator
@@ -62,14 +62,32 @@ def _gather(node: Node) -> Flow:
         return _embedding(node, indices)
     x = node.rows()
     axis = node.axis(node.attribute("axis", 0), x)
-    if node.array(1).size != 1:
-        raise ValueError("of a tensor that is made from the input, it can take only one place")
-    (place,) = node.integers(1) or [0]
-    if not -x.shape[axis] <= place < x.shape[axis]:
-        raise ValueError(f"there is no place {place} among {x.shape[axis]}")
-    y, ones = _taken(x, {axis: place % x.shape[axis]}), node.array(1).shape
-    batch_axis = y.batch.axis + len(ones) * (y.batch.axis >= axis)
-    return y.reshaped((*x.shape[:axis], *ones, *x.shape[axis + 1 :]), batch_axis)
+    places, length = node.indices(1), x.shape[axis]
+    if not places.size or not -length <= places.min() <= places.max() < length:
+        raise ValueError(f"its indices are not all among the {length} places")
+    places = np.asarray(places % length)
+    shape = *x.shape[:axis], *places.shape, *x.shape[axis + 1 :]
+    batch_axis = x.batch.axis + (places.ndim - 1) * (x.batch.axis > axis)
+    if places.size == 1:
+        return _taken(x, {axis: places.item()}).reshaped(shape, batch_axis)
+
+    start = int(places.flat[0])
+    steps = [
+        int(np.diff(places, axis=n).flat[0]) if size > 1 else 0
+        for n, size in enumerate(places.shape)
+    ]
+    if any((np.diff(places, axis=n) != step).any() for n, step in enumerate(steps)):
+        raise ValueError(
+            "of a tensor that is made from the input, it takes only evenly spaced places"
+        )
+    strides = [prod(x.shape[n + 1 :]) for n in range(x.rank)]
+    start, strides[axis : axis + 1] = start * strides[axis], [s * strides[axis] for s in steps]
+    sizes, long = zip(
+        *(pair for pair in zip(shape, strides, strict=True) if pair[0] > 1), strict=True
+    )
+    row = x.arranged(tuple(range(x.rank)), (prod(x.shape),))
+    link = row.then(ImportedLayer(Strided(sizes, start, long)))
+    return Flow(link, View.plain(shape), x.batch._replace(axis=batch_axis))
 
 
 def _embedding(node: Node, x: Flow) -> Flow:
