@@ -89,7 +89,8 @@ def recurrent(rng: Generator) -> Material:
         "long": neuron(1, 0.5, SIGNAL, [-1]),
         "gated": traced([Cell(), LastStep()], {"b1": 0}, [SIGNAL], [[-1]]),
         "exercise": drawn_until(
-            lambda: neuron(*tenths(rng, 2), tenths(rng, 3), rng.choice([-1, 1], 1)), is_fair
+            lambda: neuron(tenths(rng), tenths(rng), tenths(rng, 3), rng.choice([-1, 1], 1)),
+            is_fair,
         ),
     }
     factor, back = float(rng.choice([0.7, 0.8, 0.9, 1.1, 1.2, 1.3])), int(rng.integers(10, 21))
