@@ -55,7 +55,8 @@ def test_examples_on_the_input(examples, tmp_path):
         helper.set_model_props(model, {"layout": "channels-last"})  # leave the axes as they are
         onnx.save(model, path)
         with suppress(cr.ModelFileError):
-            answer = evaluated_output(cr.from_onnx(path), inputs[0]).ravel()
+            x = inputs[0].swapaxes(0, 1) if operators[0] in ("RNN", "LSTM", "GRU") else inputs[0]
+            answer = evaluated_output(cr.from_onnx(path), x).ravel()
             # Whichever axis the example moves the batch to, it comes first here.
             turned = (np.moveaxis(wanted, axis, 0).ravel() for axis in range(wanted.ndim))
             assert any(np.allclose(answer, one, rtol=1e-3, atol=1e-5) for one in turned), name
