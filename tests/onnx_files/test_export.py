@@ -9,14 +9,14 @@ import onnx
 import pytest
 from support import own_layers as own
 from support.networks import random_case, unsettle
-from support.onnx_graphs import run
+from support.onnx_graphs import evaluated_outputs, random_graph, run, run_all
 from support.truth import evaluated_output, relative_error
 
 import chainrule as cr
 from chainrule.nn import layers as built_in
 from chainrule.onnx import export, read_classes, read_metadata
 
-RANDOM = range(120)
+RANDOM, RANDOM_GRAPHS = range(120), range(12)
 # What the random networks lack: each way in which a layer can meet the axes' order or a reshape.
 ODD = {
     "image without channels": ((6, 5), [cr.Conv2D(2, 3, padding=((0, 2), 1)), cr.Softmax()]),
@@ -39,12 +39,37 @@ ODD = {
     "there and back": ((6,), [cr.ReLU(), cr.Reshape((2, 3)), cr.Flatten()]),
     "whole numbers": ((3,), [cr.Rescale(2, 1), cr.LeakyReLU(1), cr.LeakyReLU(0)]),
 }  # fmt: skip
+
+
+class SecondOrder(cr.Layer):
+    def forward(self, x, scope):
+        with scope.recurrence(x.shape[0]):
+            H = scope.state("H", x.shape)
+            return scope.define_state(
+                H,
+                lambda t, j: (
+                    cr.tanh(H.padded(t - 1, 1 - j) - H.padded(t - 3, j) * x[t, j]) + x[0, j]
+                ),
+            )
+
+
+class Votes(cr.Layer):
+    def forward(self, x, scope):
+        rows, n = x.shape
+        best = scope.define("best", rows, lambda t: cr.position_of_largest(n, lambda k: x[t, k]))
+        return scope.scatter("V", n, rows, lambda t: ([best[t]], x[t, 0]))
+
+
 OWN = {
     "activations": ((4, 4, 2), [cr.Conv2D(3, 2), own.Mish(), own.PReLU(), own.Cube()]),
     "maxout": ((5,), [own.Maxout(3), own.Jitter(), own.Centre()]),
     "padded reads": ((6, 2), [cr.Conv1D(3, 2), own.CausalMean()]),
     "with layers inside": ((4,), [own.Gated()]),
     "tied weights": ((5,), [cr.Dense(3), cr.Tanh(), own.TiedDecoder()]),
+    "a recurrence backwards": ((5, 3), [own.FadingMemory()]),
+    "an index that is found": ((4,), [cr.Dense(5), own.Codebook()]),
+    "further back": ((6, 2), [SecondOrder()]),
+    "a scatter by the data": ((7, 3), [Votes()]),
 }
 
 
@@ -74,6 +99,47 @@ def test_random_network(seed, tmp_path):
     check_both_ways(case.net, case.x, tmp_path)
 
 
+def assert_all_close(answers, truths, tolerance=1e-5):
+    for answer, truth in zip(answers, truths, strict=True):
+        assert answer.shape == truth.shape
+        assert relative_error(answer, truth) < tolerance
+
+
+@pytest.mark.parametrize("seed", RANDOM_GRAPHS)
+def test_random_graph(seed, tmp_path):
+    net, x = random_graph(seed)
+    path, truths = exported(net, tmp_path), evaluated_outputs(net, x)
+    assert_all_close(run_all(path, x), truths)
+    back = cr.from_onnx(path)
+    assert back.architecture.losses == net.architecture.losses
+    assert_all_close(evaluated_outputs(back, x), truths)
+    assert_all_close(run_all(exported(back, tmp_path), x), truths)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_equations_of_a_graph_export_as_own_ones_do(seed, tmp_path, monkeypatch):
+    """So the general route meets lookups, recurrences, masks and overlapping scatters."""
+    monkeypatch.setattr("chainrule.onnx.writing.built_in.KINDS", set())
+    net, x = random_graph(seed)
+    assert_all_close(run_all(exported(net, tmp_path), x), evaluated_outputs(net, x))
+
+
+def test_shared_weights_are_stored_once_and_come_back_shared(tmp_path):
+    left, right = cr.Input((5, 2)), cr.Input((5, 2))
+    tower = cr.Shared([cr.Conv1D(3, 2), cr.LSTM(4), cr.Dense(3)])
+    net = cr.Network.from_graph([left, right], cr.Dense(1)(tower(left) - tower(right)))
+    path = exported(net, tmp_path)
+    graph = onnx.load(path).graph
+    assert [value.name for value in graph.input] == ["input_1", "input_2"]
+    assert "LSTM" in {node.op_type for node in graph.node}
+    floats = (t for t in graph.initializer if t.data_type == onnx.TensorProto.FLOAT)
+    assert sum(np.prod(tensor.dims) for tensor in floats) == sum(
+        a.size for a in net.parameters.values()
+    )
+    back = cr.from_onnx(path)
+    assert back.weights.flat.tolist() == net.weights.flat.tolist()
+
+
 @pytest.mark.parametrize("name", ODD)
 def test_odd_network(name, tmp_path):
     check_both_ways(*network(*ODD[name]), tmp_path)
@@ -81,6 +147,7 @@ def test_odd_network(name, tmp_path):
 
 def test_the_random_networks_have_every_layer():
     graphs = (random_case(seed).net.architecture.forward for seed in RANDOM)
+    graphs = [*graphs, *(random_graph(seed)[0].architecture.forward for seed in RANDOM_GRAPHS)]
     used = {type(placed.layer).__name__ for graph in graphs for placed in graph.placed}
     assert used == set(built_in.__all__) - {"Activation"}
 
@@ -99,7 +166,13 @@ def test_layers_and_weights_come_back_as_they_were(tmp_path):
     head = [cr.Flatten(), cr.Dense(5), cr.LayerNorm(), cr.SiLU(), cr.Dense(2), cr.Softmax()]
     net, _ = network((6, 4, 3), [cr.Rescale(0.5, -1), block, cr.MaxPool2D(), *head])
     back = cr.from_onnx(exported(net, tmp_path))
-    assert back.layers == net.layers
+    assert back.layers == (
+        net.layers[0],
+        *block.layers,
+        *block.shortcut,
+        built_in.Add(),
+        *net.layers[2:],
+    )
     for name, values in net.parameters.items():
         assert np.array_equal(back.parameters[name], values)
 
@@ -110,6 +183,20 @@ def test_own_layers_are_exported_by_their_equations(name, tmp_path):
     net.save(tmp_path / "net.safetensors")
     for version in (net, cr.load(tmp_path / "net.safetensors")):
         assert relative_error(run(exported(version, tmp_path), x), evaluated_output(net, x)) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["maxout", "padded reads", "tied weights", "with layers inside"])
+def test_own_layers_import_again(name, tmp_path):
+    check_both_ways(*network(*OWN[name]), tmp_path)
+
+
+def test_an_own_lookup_imports_again(tmp_path):
+    class Table(cr.Layer):
+        def forward(self, x, scope):
+            E = scope.weights("E", (5, 3))
+            return scope.define("Z", (3, x.size), lambda j, t: cr.tanh(E[x[t], j]))
+
+    check_both_ways(network((4,), [Table()])[0], np.float32([[0, 4, 2, 2], [1, 3, 0, 4]]), tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -140,6 +227,19 @@ def test_a_layer_with_no_form_is_named_and_the_old_file_stays(tmp_path):
     with pytest.raises(ValueError, match=r"Noisy\(\).*random numbers"):
         cr.Network([Noisy()], 3).to_onnx(path)
     assert path.read_bytes() == b"old"
+
+
+def test_a_recurrence_over_all_earlier_steps_is_refused_by_name(tmp_path):
+    class Echo(cr.Layer):
+        def forward(self, x, scope):
+            with scope.recurrence(4):
+                H = scope.state("H", 4)
+                return scope.define_state(
+                    H, lambda t: x[t] + cr.total(3, lambda u: H.padded(t - u - 1))
+                )
+
+    with pytest.raises(ValueError, match=r"Echo\(\).*varying place"):
+        cr.Network([Echo()], 4).to_onnx(tmp_path / "net.onnx")
 
 
 def test_the_file_says_what_it_takes(tmp_path):
