@@ -127,3 +127,8 @@ def test_lists_are_told_from_names_of_several_words(cells, tags):
     table = read(write_csv("t.csv", list(enumerate(cells)), ["n", "what"]))
     found = tags_in(table, "what", asked=False)
     assert (found and found.labels) == tags
+
+
+def test_a_few_chinese_labels_among_file_names_are_read_as_utf_8():
+    rows = [(f"images/{n}.png", ["喇撂扛帛", "dog"][n % 2]) for n in range(24)]
+    assert read(write_csv("t.csv", rows, ["file", "label"])).row(0)["label"] == "喇撂扛帛"

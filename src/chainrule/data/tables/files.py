@@ -105,7 +105,11 @@ def _text(path: Path, table: Table) -> io.TextIOBase:
         content = gzip.decompress(content)
     encoding = table.reading.encoding
     if encoding is None:
-        match = from_bytes(content, cp_isolation=ENCODINGS, threshold=9).best()
+        matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=9)
+        # Text in Windows-1252 is next to never valid UTF-8, however odd the latter looks.
+        match = matches.best()
+        if match and match.encoding == "cp1252":
+            match = next((other for other in matches if other.encoding == "utf_8"), match)
         if match is None or (match.encoding != "utf_16" and content[:4096].count(0) > 16):
             raise DataError(
                 f"{path}: this is not text in UTF-8, UTF-16 or Windows-1252; if it is a table, "
