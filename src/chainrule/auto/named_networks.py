@@ -10,6 +10,9 @@ from ..nn.layer import Layer
 from .layer_spec import parse_layers
 from .pretrained_spec import asked_for
 
+MANY_IMAGES = 10_000  # from which "cnn" is wider, and ends so:
+DEEPER_END = "conv 64 3 same, batchnorm, relu, flatten, dropout 0.2, dense 128, relu"
+
 # The axes of the samples that a layer takes. None: any will do.
 _AXES: dict[type[Layer], int | None] = {
     nn.Conv1D: 2, nn.MaxPool1D: 2, nn.AvgPool1D: 2,
@@ -25,6 +28,10 @@ def _halvings(sides: Sequence[int]) -> int:
 
 
 def _cnn(shape: Sequence[int], samples: int) -> str:
+    if samples >= MANY_IMAGES:  # pooling first leaves batch norm a quarter of the work
+        stages = [min(32 + 16 * n, 64) for n in range(_halvings(shape[:2]))]
+        body = (f"conv {n} 3 same, maxpool 2, batchnorm, relu" for n in stages)
+        return f"{', '.join(body)}, {DEEPER_END}"
     stages = [min(16 << n, 128) for n in range(_halvings(shape[:2]))]
     body = (f"conv {n} 3 same, batchnorm, relu, maxpool 2" for n in stages)
     return f"{', '.join(body)}, flatten, dropout 0.2, dense 128, relu"

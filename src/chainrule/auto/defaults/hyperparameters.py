@@ -14,6 +14,7 @@ from ...nn.layers.recurrent import Recurrent
 from ...nn.optimizers import AdamW
 from ...nn.schedules import OneCycle, Schedule
 from ...training.config import Augment
+from ..named_networks import DEEPER_END
 from ..options import TrainOptions
 from ..splits.preparing import Splits
 from . import ensemble
@@ -84,6 +85,8 @@ def choose_hyperparameters(
         steadied = any(isinstance(layer, BatchNorm | Residual) for layer in network.layers)
         epochs = _between(3, 660 / samples**0.39, 50)
         batch, lr, decay = 32 if samples < 10_000 else 64, 5e-3 if steadied else 3e-3, 0.05
+        if DEEPER_END in layers:  # it learns more in an epoch, and overfits sooner
+            epochs, lr, decay = round(0.7 * epochs), 4e-3, 0.2
     else:
         epochs = _between(5, max(60_000 / samples, min(40, 2e6 / samples)), 100)
         batch = 32 if samples < 5000 else 128 if samples < 200_000 else 256
