@@ -35,9 +35,9 @@ from ..training.history import History
 from .findings import Findings
 from .held_out import HeldOut
 from .intervals import Interval, interval_of, margins_of
+from .predicted_masks import predicted_masks
 from .record import Curve, Record
 from .report import write_report
-from .segmentation.predicting import predicted_masks
 from .segmentation.tiles import probabilities
 from .splits.part import Part
 from .verdict import decision_rule

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array
 from ..auto import Model
 from ..auto.findings import Findings
-from ..auto.segmentation.predicting import write_masks
+from ..auto.predicted_masks import write_masks
 from ..data import Dataset, Images
 from ..data.datasets import table_of, tell_notes
 from ..data.encoding.masks import Masks

@@ -8,18 +8,18 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...arrays import Array
-from ...data import Dataset, Images
-from ...data.encoding.masks import Masks, TileInputs, as_images
-from ...data.masks.files import is_predicted
-from ...io import atomic_write
-from ..findings import Predictor
-from .tiles import likeliest, probabilities
+from ..arrays import Array
+from ..data import Dataset, Images
+from ..data.encoding.masks import Masks, TileInputs, as_images
+from ..data.masks.files import is_predicted
+from ..io import atomic_write
+from .findings import Predictor
+from .segmentation.tiles import likeliest, probabilities
 
 
 def predicted_masks(model: Predictor, dataset: Dataset) -> Iterator[Array | None]:
     """The class of each pixel; None for a broken file. One image at a time is in memory."""
-    from ...data.decoding import BrokenImage, natural_shape, own_limit
+    from ..data.decoding import BrokenImage, natural_shape, own_limit
 
     images, inputs, causes = as_images(dataset), model.inputs, {}
     assert isinstance(inputs, TileInputs)
