@@ -83,7 +83,7 @@ def _curve() -> Problem:
     y = np.sin(2 * x) + 0.3 * x + rng.normal(0, 0.12, x.shape)
     data = x.astype(np.float32), y.astype(np.float32), rows[:90], rows[90:]
     note = "A wave on a slope, with noise."
-    return Problem("curve", (note,), Examples(*data, features=("x",)), "dense 8, tanh", 1)
+    return Problem("curve", (note,), Examples(*data, features=("x",)), "dense 16, tanh", 1)
 
 
 def _fashion() -> Problem:

@@ -23,10 +23,13 @@ from ..data.encoding.targets import Classes, Quantities, TargetEncoding
 from ..data.images import is_image_file
 from ..data.reading import visible
 from ..network import Network
-from ..nn.layers import Rescale, Softmax
+from ..nn.layers import Dense, Rescale, Softmax
 from ..watch.examples import Examples
 from .limits import MAX_FILES, MAX_NUMBERS, MAX_UPLOAD
+from .outline import spelt
 from .problem import MOST_FIELDS, Problem
+
+TABLE_LAYERS = "dense 24, relu, dense 12, relu"  # small enough to look into
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +75,10 @@ def read_problem(path: str, options: TrainOptions, within: Path | None = None) -
         raise DataError(f"{name}: the playground takes classes or numbers, not tags or masks")
     x, truth, held_out = _joined(splits)
 
-    network, layers = build(None, splits, seed=0)
-    front = tuple(layer for layer in network.layers[:1] if isinstance(layer, Rescale))
+    wanted = TABLE_LAYERS if isinstance(splits.inputs, TableInputs) else None
+    layers = build(wanted, splits, seed=0)[0].layers
+    front = tuple(layer for layer in layers[:1] if isinstance(layer, Rescale))
+    head = max(place for place, layer in enumerate(layers) if isinstance(layer, Dense))
     classes = target.labels if isinstance(target, Classes) else None
     y, features = target.for_network(truth, target.size, True), splits.inputs.features()
     examples = Examples(
@@ -84,7 +89,7 @@ def read_problem(path: str, options: TrainOptions, within: Path | None = None) -
         name,
         tuple(note.replace(path, name) for note in notes),
         examples,
-        layers.rpartition(f", dense {target.size}")[0],  # the head is added to whatever is built
+        ", ".join(map(spelt, layers[len(front) : head])),  # the head is added to whatever is built
         target.size,
         Softmax() if classes else None,
         front,

@@ -165,7 +165,8 @@ class Playground(ExitStack):
         else:
             light = problem.examples.kind in ("plane", "curve")
             self._start(problem, Design(problem.layers, lr=0.01 if light else 0.002))
-        self.experiment = None
+        if self.experiment:
+            self.experiment, self.speed = None, USUAL_SPEED
 
     def _try(self, name: str) -> None:
         if not (experiment := EXPERIMENTS.get(name)):

@@ -3,7 +3,7 @@
 const FLAT = ["dense 8", "relu", "tanh", "sigmoid", "dropout 0.2", "batchnorm"];
 const PALETTE = {
   image: ["conv 8 3 same", "maxpool 2", "flatten", "dense 32", "relu", "tanh", "dropout 0.2", "batchnorm"],
-  text: ["gru 32", "lstm 32", "rnn 32", "conv1d 32 3", "flatten", "dense 32", "relu", "dropout 0.2"],
+  text: ["gru 32 sequence=true", "lstm 32 sequence=true", "conv1d 32 3", "flatten", "dense 32", "relu", "dropout 0.2"],
 };
 const SIZED = /^((?:dense|conv\w*|gru|lstm|rnn) )(\d+)/i;
 
@@ -32,10 +32,10 @@ function resized(words, by) {
   return words.replace(SIZED, (_, kind, count) => kind + Math.max(1, next(Number(count))));
 }
 
-/** A new layer goes last, but one that needs an image goes before the image is flattened. */
+/** A new layer goes last, but one that needs an image or a sequence goes where there still is one. */
 function placeFor(layer, words) {
-  const flatten = words.indexOf("flatten");
-  return /^(conv|maxpool)/.test(layer) && flatten >= 0 ? flatten : words.length;
+  const flat = words.findIndex((text) => /^(flatten|(gru|lstm|rnn) \d+$)/.test(text));
+  return /^(conv|maxpool|gru|lstm)/.test(layer) && flat >= 0 ? flat : words.length;
 }
 
 function layerRow() {

@@ -20,7 +20,7 @@ function chart(label, lines, now) {
   const low = Math.max(Math.min(high / 1.6, ...positive) / 1.25, high / 10 ** MOST_DECADES);
   const last = Math.max(1, ...lines.filter(({ dashed }) => !dashed).map(({ steps }) => steps.at(-1)));
   // A longer run from before is cut off, so that this one stays large enough to read.
-  const end = Math.max(last, Math.min(3 * last + 20, Math.max(...lines.map(({ steps }) => steps.at(-1)))));
+  const end = Math.max(last, Math.min(last > 1 ? 3 * last + 20 : Infinity, Math.max(...lines.map(({ steps }) => steps.at(-1)))));
   const x = (step) => left + (step / end) * (width - left - right);
   const y = (value) => top + clamp(Math.log(high / value) / Math.log(high / low), 0, 1) * (height - top - bottom);
   const path = ({ steps, values, ink, dashed }) => {
@@ -35,7 +35,7 @@ function chart(label, lines, now) {
     svg("text", { x: left, y: height - 8 }, "0"),
     svg("text", { class: "left", x: width - right, y: height - 8 }, counted(end, "step")),
     lines.map(path),
-    now < last && svg("path", { class: "now", d: `M${x(now)} ${top}V${height - bottom}` }),
+    now < last && last > 1 && svg("path", { class: "now", d: `M${x(now)} ${top}V${height - bottom}` }),
   );
 }
 

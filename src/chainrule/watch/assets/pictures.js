@@ -2,13 +2,7 @@
 
 const CLASS_INKS = [...PALETTES.value, ...PALETTES.gradient, [200, 40, 90], [0, 150, 165], [140, 110, 20], [110, 110, 120]];
 const inkOf = (number) => CLASS_INKS[number % CLASS_INKS.length];
-const dark = matchMedia("(prefers-color-scheme: dark)");
 const bytesOf = ({ bytes }) => Uint8Array.from(atob(bytes), (character) => character.charCodeAt(0));
-
-/** From the page's ground at 0 to the ink at 1. */
-function tint(ink, strength) {
-  return ink.map((channel) => (dark.matches ? 34 + (Math.min(255, 30 + 1.3 * channel) - 34) * strength : 250 + (channel - 250) * strength));
-}
 
 /** Gives a canvas a pixel for each cell. Unlike `picture`, it makes no new element for each frame. */
 function paint(canvas, rows, columns, colourAt) {

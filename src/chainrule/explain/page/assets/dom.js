@@ -83,9 +83,17 @@ function shade(tensor, value) {
   return { ink, strength };
 }
 
+const dark = matchMedia("(prefers-color-scheme: dark)");
+
+/** From the page's ground at 0 to the ink at 1. On a dark page the ink is brighter. */
+function tint(ink, strength) {
+  const [ground, full] = dark.matches ? [36, ink.map((channel) => Math.min(255, 30 + 1.3 * channel))] : [250, ink];
+  return full.map((channel) => Math.round(ground + (channel - ground) * strength));
+}
+
 function colour(tensor, value) {
   const { ink, strength } = shade(tensor, value);
-  return ink.map((channel) => Math.round(250 + (channel - 250) * strength));
+  return tint(ink, strength);
 }
 
 const css = ([r, g, b]) => `rgb(${r} ${g} ${b})`;

@@ -261,11 +261,11 @@ class Explorer {
     const { switches, strip } = this.parts;
     const side = (label, backward) =>
       button(label, () => this.turn(backward), { "aria-pressed": String(backward === this.backward), "data-key": label });
-    const [low, high] = PALETTES[this.backward ? "gradient" : "value"].map(css);
+    const [low, high] = PALETTES[this.backward ? "gradient" : "value"].map((ink) => css(tint(ink, 1)));
     redraw(switches,
       !this.stops && el("div", { class: "segments" }, side("Forward: values →", false), side("← Backward: gradients", true)),
       samplePicker(this.trace),
-      el("div", { class: "legend" }, "−", el("span", { style: `background: linear-gradient(90deg, ${low}, #fafafa, ${high})` }), "+"),
+      el("div", { class: "legend" }, "−", el("span", { style: `background: linear-gradient(90deg, ${low}, var(--paper), ${high})` }), "+"),
     );
     if (this.moved) {
       for (const [tensor, marks] of this.marks) follow(this.columns, tensor, marks.map(({ at }) => at));

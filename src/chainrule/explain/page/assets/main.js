@@ -28,6 +28,8 @@ for (const link of document.querySelectorAll("[data-show]")) {
   link.addEventListener("click", () => showIn(id, (explorer) => explorer.select(...explorer.find(show))));
 }
 
+dark.onchange = () => traces.forEach((trace) => trace.announce());
+
 // Letter keys go to an explorer that is in view: the one that has the focus, or else the one that shows most.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;

@@ -6,7 +6,7 @@ function neuronY(layout, shown, k) {
 }
 
 function neuron(layout, x, y, tensor, value, state, attributes) {
-  const rgb = tensor ? colour(tensor, value) : [255, 255, 255];
+  const rgb = tensor ? colour(tensor, value) : blank(false);
   const text = tensor ? inCell(tensor, value, ...(layout.radius > 18 ? [3, 7] : [2, 6])) : "1";
   const size = Math.min(layout.radius * 0.68, (layout.radius * 3.2) / text.length);
   return svg("g", { class: `neuron ${state}`, ...attributes },
@@ -67,7 +67,7 @@ function drawEdges(view, layout, weights, bias, from, to) {
 
   const line = (edge) => {
     const { ink: signed, strength } = shade(edge.tensor, edge.tensor.get(edge.at));
-    const ink = strength ? signed : [150, 156, 168];
+    const ink = strength ? tint(signed, 1) : [150, 156, 168];
     const thickness = 1 + strength * (edges.length > 30 ? 2 : 3.5);
     const opacity = edge.state ? 1 : (0.25 + 0.6 * strength) * (anyLit ? 0.35 : 1);
     return svg("g", { class: "edge", "data-tensor": edge.tensor.name, "data-at": edge.at.join(), onclick: () => view.choose(edge.tensor, edge.at) },

@@ -4,7 +4,7 @@ const READABLE = 22; // pixels that a cell needs to show its number
 const COLUMN = 12; // a longer vector is wrapped into rows
 const MOST_OUTLINED = 2000; // more cells than this get one box around them all
 const [LIT, WINNER] = [1, 2];
-const [PADDING, PENDING] = [[226, 229, 234], [255, 255, 255]];
+const blank = (isPadding) => (dark.matches ? [[28, 33, 41], [58, 64, 76]] : [[255, 255, 255], [226, 229, 234]])[+isPadding];
 
 /** Which element each cell shows. `through` is any element of the plane. A negative margin crops it. */
 class Plane {
@@ -67,7 +67,7 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
   const numbers = tensor.numbers;
   const colourAt = (row, column) => {
     const flat = plane.flat(row, column);
-    return flat < 0 ? PADDING : pending?.(flat) ? PENDING : colour(tensor, numbers[flat]);
+    return flat < 0 || pending?.(flat) ? blank(flat < 0) : colour(tensor, numbers[flat]);
   };
   const cellsOf = (some) => [...new Map(some.map(({ at }) => plane.cell(at)).filter(Boolean).map((c) => [String(c), c])).values()];
   const [lit, winners] = [cellsOf(marks), cellsOf(marks.filter(({ kind }) => kind === WINNER))];
@@ -88,7 +88,7 @@ function drawPlane(view, plane, { key, width, height, marks = [], chosen = null,
       const flat = plane.flat(r, c);
       if (flat < 0 ? plane.wraps : pending?.(flat)) continue;
       const text = flat < 0 ? "0" : inCell(tensor, numbers[flat], 2, size < 36 ? 6 : 7).replace(/^(−?)0\./, size < 36 ? "$1." : "$&");
-      const ink = flat < 0 ? "#7b8494" : veiled(r, c) ? "#30353d" : textOn(colourAt(r, c));
+      const ink = flat < 0 ? "#7b8494" : veiled(r, c) ? (dark.matches ? "#d5d9e0" : "#30353d") : textOn(colourAt(r, c));
       overlay.append(svg("text", { x: c + 0.5, y: r + 0.52, fill: ink, "font-size": Math.min(clamp(size * 0.4, size < 26 ? 9.5 : 11, 15), ((text.length > 4 ? 1.5 : 1.8) * size) / text.length) / size }, text));
     }
   }
