@@ -106,6 +106,10 @@ def test_an_earlier_moment_shows_the_numbers_of_its_saved_models_trace(open_tab,
     _, at, value = chosen(explorer)
     assert value == as_shown(trace.gradients["Z1"][0, at[-1]])
     page.click("#why button")
+    page.fill("#number", "14")
+    page.click("#ask")
+    expect(explorer.locator("h1")).to_have_text("Sample 14, held out")
+    page.keyboard.press("Escape")
     page.click("#restart")
     expect(page.locator("#losses .key")).to_contain_text("the run before")
 

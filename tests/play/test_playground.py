@@ -111,6 +111,7 @@ def test_a_dropped_folder_is_read_and_bad_data_changes_nothing(playground):
     files = {f"shades/{'dark' if n < 100 else 'pale'}/{n}.png": png(n) for n in range(0, 200, 10)}
     playground.obey(c.UseFiles(files))
     assert playground.problem.examples.classes == ("dark", "pale")
+    assert playground.design.layers.startswith("conv 16 3 same, batchnorm, relu, maxpool")
     before = playground.setup()
     with pytest.raises(ValueError, match=r"^empty\.csv"):
         playground.obey(c.UseFiles({"empty.csv": b""}))

@@ -112,8 +112,8 @@ _LESSON_EXPERIMENTS = {
     ),
     "recurrent": (
         "Backwards through time",
-        "One neuron reads four inputs in turn, and should end near 1. As U1 grows, its tanh "
-        "flattens, so the gradients shrink and learning slows.",
+        "One neuron reads four inputs in turn, and should end near 1. As its weights grow, its "
+        "tanh flattens, so the gradients shrink and learning slows.",
         Design("", "sgd", 1.0, first="given"), 10,
     ),
     "attention": (

@@ -41,18 +41,18 @@ def outline(problem: Problem, words: str) -> tuple[list[Line], list[Layer] | Non
             break
         layers.append(layer)
     output = _measure(layers, shape, lines)
-    if problem.outputs and not _has_mistake(lines):
+    if problem.outputs and not has_mistake(lines):
         head = missing_head(layers, problem.activation, problem.outputs, output)
         layers, lines = layers + head, lines + _fixed(head)
         output = _measure(layers, shape, lines)
     lines.insert(0, Line("input", True, shape))
-    if not _has_mistake(lines):
+    if not has_mistake(lines):
         y = problem.examples.y.shape[1:]
         if not (problem.outputs or y in (output, output[:-1])):
             lines[-1].mistake = f"it gives shape {output}, but the targets have shape {y}"
         elif not any(line.parameters for line in lines):
             lines[-1].mistake = "there is nothing to train: add a layer that has weights"
-    return lines, None if _has_mistake(lines) else layers
+    return lines, None if has_mistake(lines) else layers
 
 
 def _measure(layers: Sequence[Layer], shape: Shape, lines: Sequence[Line]) -> Shape:
@@ -104,12 +104,13 @@ def _pieces(words: str) -> list[str]:
 def spelt(layer: Layer) -> str:
     """The words for a layer that holds no others: ``Dense(2, bias=False)`` in lower case."""
     sizes = re.sub(r"\((\d+), (\d+)\)(?=[,)])", r"\1x\2", describe(layer))
-    return " ".join(re.sub(r"[(),']", " ", sizes.lower()).split())
+    words = re.sub(r"'|padding=(?=')", "", sizes.lower().replace("2d(", "("))
+    return " ".join(re.sub(r"[(),]", " ", words).split())
 
 
 def _fixed(layers: Sequence[Layer]) -> list[Line]:
     return [Line(spelt(layer), fixed=True) for layer in layers]
 
 
-def _has_mistake(lines: Sequence[Line]) -> bool:
+def has_mistake(lines: Sequence[Line]) -> bool:
     return any(line.mistake for line in lines)

@@ -24,7 +24,7 @@ from .built_in import FIRST_DOTS, drawn
 from .design import Design, network_of
 from .experiments import EXPERIMENTS, problem_named
 from .files import read_problem, unpack
-from .outline import outline
+from .outline import has_mistake, outline
 from .problem import Problem
 from .run import Run
 
@@ -44,6 +44,7 @@ class Playground(ExitStack):
 
     problem: Problem
     run: Run
+    number: int  # of the sample that was last chosen
     fields: dict[str, str]  # the sample as text
 
     def __init__(self, path: str | None = None, options: TrainOptions | None = None) -> None:
@@ -61,7 +62,7 @@ class Playground(ExitStack):
 
     @property
     def can_train(self) -> bool:
-        return not (self.run.failure or any(line.mistake for line in self.lines))
+        return not (self.run.failure or has_mistake(self.lines))
 
     def obey(self, command: c.Command) -> bytes | None:
         match command:
@@ -160,7 +161,7 @@ class Playground(ExitStack):
     def _use(self, problem: Problem) -> None:
         """Other dots are tried on the same network. Any other data brings its own."""
         old = vars(self).get("problem")
-        if old and old.examples.bounds and problem.examples.bounds and self.can_train:
+        if old and old.examples.bounds and problem.examples.bounds and not has_mistake(self.lines):
             self._start(problem, self.design)
         else:
             light = problem.examples.kind in ("plane", "curve")
@@ -190,6 +191,8 @@ class Playground(ExitStack):
         self.design, self.lines = design, lines
         if not same:
             self._choose(int([*problem.examples.held_out[:1], problem.examples.training[0]][0]))
+        elif self.run.monitor.architecture.forward.lookups and not problem.examples.characters:
+            self._choose(self.number)  # a sample that was typed may be no index
 
     def _choose(self, number: int) -> None:
         self.sample, self.number = self.problem.examples.sample(number), number

@@ -34,6 +34,7 @@ class Examples:
     features: tuple[str, ...] | None = None
     characters: str = ""  # of a text, whose samples are places in this string
     in_units: Callable[[Array], Array] = np.asarray  # from rows of outputs to quantities
+    is_continuous: bool = True  # not if the network takes the inputs as indices
     bounds: float | None = None  # a plane is drawn from −bounds to bounds, wherever its dots are
 
     @property
@@ -43,7 +44,7 @@ class Examples:
             return "text"
         if len(shape) == 3 and shape[-1] in (1, 3):
             return "image"
-        if self.x.dtype.kind != "f" or self.y.ndim > 2:
+        if not self.is_continuous or self.x.dtype.kind != "f" or self.y.ndim > 2:
             return "other"
         if shape == (1,) and not self.classes:
             return "curve"

@@ -37,8 +37,9 @@ class Moment:
 
 class Monitor:
     def __init__(self, weights: Weights, examples: Examples) -> None:
-        self.examples, self.weights = examples, weights.copy()
         self.architecture = architecture = weights.architecture
+        self.examples = replace(examples, is_continuous=not architecture.forward.lookups)
+        self.weights = weights.copy()
         self.inference = Inference(architecture, self.weights)
         self._samples = samples = as_samples(architecture, examples.x, examples.y)
         self.labels = samples.classes()  # of every row, if each has one class

@@ -70,6 +70,5 @@ def _examples(samples: Samples, held_out: Samples | None, weights: Weights) -> E
         xs.append(part.x[rows])
         ys.append(part.y[rows])
     x, rows = np.concatenate(xs), np.arange(sum(map(len, xs)))
-    if not weights.architecture.forward.lookups:  # whole numbers, too, can lie in a plane
-        x = x.astype(weights.dtype)
+    x = x.astype(weights.dtype)  # whole numbers, too, can lie in a plane
     return Examples(x, np.concatenate(ys), rows[: len(xs[0])], rows[len(xs[0]) :])

@@ -20,7 +20,7 @@ function showText(node, ...children) {
 function drawFrame({ scene, frame, curves, before }, choose) {
   drawFacts(scene, frame);
   drawStage(scene, frame);
-  drawSample(frame.sample);
+  drawSample(scene, frame.sample);
   drawInsides(scene, frame.insides);
   drawMistakes(scene, frame.mistakes, choose);
   drawLosses(scene, curves, before, frame.step);
@@ -52,12 +52,12 @@ function drawStage(scene, frame) {
   );
 }
 
-function drawSample({ title, answers, truth, isClass, image }) {
+function drawSample({ classes }, { title, answers, truth, isClass, image }) {
   const surface = $("#sample .surface");
   $("#sample h2").textContent = title;
   surface.hidden = !image;
   if (image && !surface.dataset.drawing) paintImage(surface.querySelector("canvas"), image.shape, bytesOf(image));
-  const inkFor = (label) => tint(PALETTES.value[+(truth === null || label === truth)], 1);
+  const inkFor = (label) => (classes?.includes(label) ? tint(inkOf(classes.indexOf(label)), 1) : tint(PALETTES.value[1], label === truth ? 1 : 0.55));
   redraw($("#answers"),
     isClass
       ? bars(answers.map(([label, value]) => ({ label, value: value ?? NaN, share: value, ink: inkFor(label) })))
@@ -115,9 +115,12 @@ function drawGradients({ steps, gradients }, step) {
 }
 
 function showWhy(html) {
-  $("#why iframe").srcdoc = html;
-  $("#why").showModal();
+  $("#why iframe")?.remove();
+  $("#why").showModal(); // first, since the explorer measures its room
+  $("#why").append(el("iframe", { sandbox: "allow-scripts", title: "The network’s trace", srcdoc: html }));
 }
+
+$("#why").onclose = ({ target }) => target.open || $("#why iframe")?.remove();
 
 /** Letter keys, and the space bar, except where they type or press something. */
 function onKeys(actions) {
