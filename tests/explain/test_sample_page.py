@@ -170,3 +170,15 @@ def test_the_page_works_in_firefox(firefox, folder):
     assert number(firefox.text(".element .result")) == as_shown(trace.gradients["Z1"][0, 0])
     firefox.click('[data-action="descend"]')
     assert number(firefox.text(".fact.loss b")) == as_shown(trace.loss_after_step())
+
+
+def test_an_ensembles_page_draws_one_member_and_its_bars_add_up_to_the_whole(visit, folder):
+    files = {"out": folder / "whole.safetensors", "verbose": False}
+    cr.train(folder / "rent.csv", "rent", epochs=10, weight_decay=0.1, **files)
+    html, predicted = explained(folder, "whole", "rent.csv")
+    page = visit(html)
+    assert fact(page, "member") == "one member of the ensemble"
+    here, usual = map(number, re.findall(r"\d{5}", page.text_content('[data-figure="why"] p')))
+    bars = [number(text) for text in page.locator(".contributions .number").all_text_contents()]
+    assert here == pytest.approx(float(predicted["prediction"]), abs=0.51)
+    assert sum(bars) == pytest.approx(here - usual, abs=1 + 0.01 * np.abs(bars).sum())

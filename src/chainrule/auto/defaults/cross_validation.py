@@ -67,7 +67,8 @@ class CrossValidation:
             for step in (1, -1):
                 while beats(place + step, place):
                     place += step
-        return DECAYS[place]
+            halved = walk.halves and loss(place - 1) < loss(place + 1) < np.inf
+        return DECAYS[place] / (2 if halved else 1)
 
     def curves(self, hyper: Hyperparameters) -> History:
         """The learning curves of the first fold."""

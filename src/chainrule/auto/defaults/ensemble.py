@@ -17,7 +17,7 @@ from .steps import find_steps
 
 NAME = "ensemble"
 WIDTH, DEPTH, DROPOUT = 64, 3, 0.15
-LR, LEAST_DECAY, WEAK_DECAY, STRONG_DECAY = 0.025, 0.01, 0.1, 10.0
+LR, LEAST_DECAY, WEAK_DECAY = 0.025, 0.01, 0.1
 BINS, STEPS = 16, 16
 FEW_NUMBERS = 16  # these get wider embeddings
 MOST_NUMBERS = 64  # a wider table has too few rows for a function of each column

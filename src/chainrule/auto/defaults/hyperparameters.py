@@ -36,6 +36,7 @@ class Walk(NamedTuple):
     least_gain: float = 1e-3  # in cross-entropy or R²; less is noise
     least_share: float = 0.05  # of the loss
     length: float = 1.0  # of a trial, as a share of the epochs
+    halves: bool = False  # the best decay, if the next weaker one beats the next stronger
     robust: bool = False  # judge classes by squared error, and cap a quantity's largest errors
 
 
@@ -126,25 +127,21 @@ def _for_ensemble(options: TrainOptions, data: Splits) -> Hyperparameters:
         keeps_best=True,
         is_light=samples < 5000 and data.inputs.shape[0] < 200,
         betas=(0.9, 0.95),
-        # A lone member makes a few gross errors, which the ensemble averages away.
-        walk=Walk((0.3, 3.0) if samples < 2000 else (0.1, 1.0), 0.0, 0.003, 0.6, robust=True),
+        # A lone member makes gross errors and overfits, where the ensemble averages both away.
+        walk=Walk(
+            (0.3, 3.0) if samples < 2000 else (0.1, 1.0), 0.0, 0.003, 0.6, halves=True, robust=True
+        ),
     )
 
 
 def with_decay(
     hyper: Hyperparameters, decay: float, data: Splits, options: TrainOptions
 ) -> Hyperparameters:
-    """With the decay that did best in cross-validation.
-
-    An ensemble overfits less than the lone member that was tried, so it gets half. If a weak decay
-    did best, there is little noise, and it can use a longer run.
-    """
-    if hyper.layers != ensemble.NAME:
-        return replace(hyper, weight_decay=decay)
+    """If a weak decay did best, there is little noise, and the ensemble can use a longer run."""
     more_to_learn = not isinstance(data.target, Classes) or len(data.train.rows) >= 5000
-    share = 0.5 if decay < ensemble.STRONG_DECAY else 1  # noise that needs the most needs it all
-    longer = more_to_learn and decay <= ensemble.WEAK_DECAY and not options.epochs
-    return replace(hyper, weight_decay=decay * share, epochs=hyper.epochs * (2 if longer else 1))
+    weak = hyper.layers == ensemble.NAME and decay <= ensemble.WEAK_DECAY
+    longer = weak and more_to_learn and not options.epochs
+    return replace(hyper, weight_decay=decay, epochs=hyper.epochs * (2 if longer else 1))
 
 
 def _usual_shift(data: Splits, spatial: bool) -> int:
