@@ -65,6 +65,17 @@ def test_onnx_runtime_and_the_saved_file_give_the_model_s_answers(model):
     (answers,) = onnxruntime.InferenceSession("m.onnx").run(None, {"input": model.encode(new)})
     np.testing.assert_allclose(answers[:, 0], model.predict(new), atol=1e-4)
     np.testing.assert_array_equal(cr.load("m.safetensors").predict(new), model.predict(new))
+    np.testing.assert_allclose(cr.load("m.onnx").predict(new), model.predict(new), atol=1e-4)
+
+
+def test_a_raw_export_takes_missing_cells_and_new_categories(model):
+    new = patients(50, 4)
+    new.loc[:3, "dose"], new.loc[2:5, "ward"] = np.nan, "unheard of"
+    model.to_onnx("raw.onnx", raw=True)
+    cells = {name: new[[name]].to_numpy("f") for name in ("dose", "age")}
+    cells["ward"] = new[["ward"]].to_numpy(object)
+    answers = onnxruntime.InferenceSession("raw.onnx").run(None, cells)[0]
+    np.testing.assert_allclose(answers.ravel(), model.predict(new), atol=1e-4)
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(model, monkeypatch):

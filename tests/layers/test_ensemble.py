@@ -56,7 +56,7 @@ def test_its_loss_after_training_is_that_of_the_mean_and_onnx_agrees(tmp_path):
     [
         (cr.Ensemble([cr.ReLU()]), "members need parameters"),
         (cr.Ensemble([cr.GRU(2)]), "cannot hold a recurrence"),
-        (cr.Ensemble([cr.Dense(100)], 3_000_000), "at most .* parameters"),
+        (cr.Ensemble([cr.Dense(100)], 10**7), "past the limit"),
         (cr.Shared(cr.Ensemble([cr.Dense(2)])), "neither be shared"),
     ],
 )
