@@ -117,3 +117,12 @@ def test_tags_are_learned_predicted_scored_and_explained(command):
     assert model.predict("images/a1.png")[0] == sorted(rows[1][1].split())
     command("explain", "m.safetensors", "labels.csv", "--sample", 1)
     assert "Note" not in command.err
+
+
+def test_an_exported_model_gives_the_same_masks(trained):
+    model = cr.load(trained / "model.safetensors")
+    model.to_onnx("model.onnx")
+    ours, theirs = (
+        m.predict_proba(trained / "images/0.png") for m in (model, cr.load("model.onnx"))
+    )
+    assert np.allclose(ours[0], theirs[0], atol=1e-4)
