@@ -23,7 +23,7 @@ from chainrule.play.design import optimizer_of
 from chainrule.play.playground import Playground
 
 EDITS = ["dense 6, tanh", "dense 8, relu, dense 4, relu", "dense 12, tanh, dense 12, tanh"]
-SECONDS = 4  # for which a speed is measured
+SECONDS = 3  # for which a speed is measured
 
 # Acts, and then notes each picture of a new run until `limit` or until the accuracy is reached.
 WATCH = """([action, limit, accuracy]) => new Promise((done) => {
@@ -88,6 +88,15 @@ def fit_speed(data):
     return (net.steps_trained - first) / seconds
 
 
+def undrawn_speed(page):
+    """All frames are made and sent, but a browser with no GPU does not take a core to draw them."""
+    page.evaluate("document.body.hidden = true")
+    seen = page.evaluate(WATCH, [PLAY, SECONDS / 2, 101])
+    page.evaluate("document.body.hidden = false")
+    pause_and_restart(page)
+    return (seen[-1][1] - seen[0][1]) / (seen[-1][0] - seen[0][0])
+
+
 def flat_out(page, data, accuracy, aim):
     seen = page.evaluate(WATCH, [PLAY, 12, accuracy])
     time, _, reached = seen[-1]
@@ -98,8 +107,9 @@ def flat_out(page, data, accuracy, aim):
     pause_and_restart(page)
     seconds, steps = (seen[-1][n] - seen[0][n] for n in (0, 1))
     report(f"{data}: pictures a second, flat out", f"{(len(seen) - 1) / seconds:.1f}", "15")
-    share = steps / seconds / fit_speed(data)
-    report(f"{data}: share of fit's speed", f"{share:.0%} ({steps / seconds:,.0f}/s)", "70%")
+    speeds, whole = {"": steps / seconds, ", with no drawing": undrawn_speed(page)}, fit_speed(data)
+    for how, speed in speeds.items():
+        report(f"{data}: share of fit's speed{how}", f"{speed / whole:.0%} ({speed:,.0f}/s)", "70%")
 
 
 def main():

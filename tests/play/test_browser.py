@@ -129,11 +129,13 @@ def test_two_tabs_a_reload_and_a_saved_page_that_outlives_the_server(open_tab, s
     server.end()
     expect(page.locator("#message")).to_contain_text("The server has gone")
     saved = open_tab(path.as_uri())
+    saved.emulate_media(color_scheme="dark")
     assert saved.text_content("#facts") == facts
     saved.locator("#moment").press("Home")
     expect(saved.locator(STEP)).to_have_text("0")
     saved.click("#ask")
-    expect(saved.frame_locator("#why iframe").locator(".worked .element")).to_be_visible()
+    worked = saved.frame_locator("#why iframe").locator(".worked .element")
+    expect(worked).to_have_css("color", "rgb(233, 236, 242)")  # light on dark
 
 
 def test_a_diverged_run_says_so_and_can_be_gone_back_in_and_mended(open_tab):

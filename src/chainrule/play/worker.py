@@ -14,7 +14,7 @@ import msgspec
 from .commands import Command
 from .playground import Playground
 
-FRAME_SECONDS = 0.055
+FRAME_SECONDS = 0.06
 TRAINING_SHARE = 0.8  # of the time when flat out; slow pictures then come less often
 IDLE_SECONDS = 0.5  # on Windows, Ctrl-C cannot end a wait
 

@@ -18,8 +18,8 @@ function showText(node, ...children) {
 
 /** `choose` takes a sample's number, on a page where another can be chosen. */
 function drawFrame({ scene, frame, curves, before }, choose) {
+  drawStage(scene, frame); // first, since it measures the page
   drawFacts(scene, frame);
-  drawStage(scene, frame);
   drawSample(scene, frame.sample);
   drawInsides(scene, frame.insides);
   drawMistakes(scene, frame.mistakes, choose);
@@ -40,10 +40,10 @@ function drawFacts(scene, { step, metrics }) {
 
 function drawStage(scene, frame) {
   $("#stage").hidden = !STAGES[scene.kind];
-  $("#stage h2").textContent = STAGES[scene.kind];
   $("#stage .surface").hidden = !scene.dots;
-  showText($("#written"), frame.written && el("b", {}, frame.sample.text), frame.written);
   if (scene.dots) paintStage($("#stage canvas"), scene, frame);
+  $("#stage h2").textContent = STAGES[scene.kind];
+  showText($("#written"), frame.written && el("b", {}, frame.sample.text), frame.written);
   const names = scene.classes ?? (scene.kind === "plane" ? ["low", "high (first output)"] : []);
   redraw($("#stage .key"),
     names.slice(0, CLASS_INKS.length).map((name, n) => keyOf(name, css(tint(inkOf(n), 1)), "dot")),
@@ -91,7 +91,7 @@ function drawMistakes(scene, mistakes, choose) {
     node.onclick = () => choose(number);
     node.title = `It says ${answer(said)}, and the truth is ${answer(truth)}`;
     redraw(node,
-      image ? paintImage(el("canvas"), image.shape, bytesOf(image)) : el("small", {}, text?.slice(-8).replaceAll("\n", "↵") ?? (choose && `sample ${number}`)),
+      image ? paintImage(node.querySelector("canvas") ?? el("canvas"), image.shape, bytesOf(image)) : el("small", {}, text?.slice(-8).replaceAll("\n", "↵") ?? (choose && `sample ${number}`)),
       el("b", {}, `✗ ${answer(said)}`), el("span", {}, `✓ ${answer(truth)}`));
   });
 }

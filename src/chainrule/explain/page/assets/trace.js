@@ -14,11 +14,15 @@ function furthestFromZero(values) {
   return best;
 }
 
-function unpack({ bytes, base64 }) {
+function fromBase64(base64) {
   const text = atob(base64);
   const raw = new Uint8Array(text.length);
   for (let n = 0; n < raw.length; n++) raw[n] = text.charCodeAt(n);
-  return new Float64Array(new (bytes === 4 ? Float32Array : Float64Array)(raw.buffer));
+  return raw;
+}
+
+function unpack({ bytes, base64 }) {
+  return new Float64Array(new (bytes === 4 ? Float32Array : Float64Array)(fromBase64(base64).buffer));
 }
 
 class Tensor {
