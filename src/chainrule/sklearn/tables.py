@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -35,7 +36,10 @@ class TableEstimator(BaseEstimator):  # type: ignore[misc]
         x = self._checked(x, reset=True)
         check_consistent_length(x, y)
         options = self.get_params()
-        seed = int(check_random_state(options.pop("random_state")).randint(2**31 - 1))
+        state = options.pop("random_state")
+        seed = int(
+            state if isinstance(state, Integral) else check_random_state(state).randint(2**30)
+        )
         data: Any = x, y[:, 0] if y.shape[1] == 1 else y
         if hasattr(x, "columns"):
             prefix = "_" * max(map(len, x.columns))  # longer than any column's name

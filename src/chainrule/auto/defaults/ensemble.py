@@ -18,6 +18,7 @@ from .steps import find_steps
 NAME = "ensemble"
 WIDTH, DEPTH, DROPOUT = 64, 3, 0.15
 LR, LEAST_DECAY, WEAK_DECAY = 0.025, 0.01, 0.1
+LONG_RUN_LR = 0.01  # many steps at the usual rate make the loss jump
 BINS, STEPS = 16, 16
 FEW_NUMBERS = 16  # these get wider embeddings
 MOST_NUMBERS = 64  # a wider table has too few rows for a function of each column

@@ -120,12 +120,12 @@ def _for_ensemble(options: TrainOptions, data: Splits) -> Hyperparameters:
         ensemble.NAME,
         options.epochs or ensemble.usual_epochs(samples),
         options.batch_size or min(batch, samples),
-        options.lr or ensemble.LR,
+        options.lr or (ensemble.LR if samples <= CHEAP_ROWS else ensemble.LONG_RUN_LR),
         decay if options.weight_decay is None else options.weight_decay,
         Augment(options.flip, options.shift or 0) if options.flip or options.shift else None,
         0.0 if searched else min(0.1, MOST_VALIDATED[False] / samples),
         keeps_best=True,
-        is_light=samples < 5000 and data.inputs.shape[0] < 200,
+        is_light=samples < 20_000 and data.inputs.shape[0] < 200,
         betas=(0.9, 0.95),
         # A lone member makes gross errors and overfits, where the ensemble averages both away.
         walk=Walk(
