@@ -26,9 +26,10 @@ _MASK_WORD = re.compile("mask|annot|thumb", re.IGNORECASE)
 def named_images(table: Table, spared: Collection[str] = ()) -> Images | None:
     """An image for each row, if a column other than the ``spared`` names files that are there."""
     root = Path(table.name).parent if os.path.isfile(table.name) else Path()
-    others = [name for name in table.names if name not in set(map(table.find, spared))]
+    taken = set(map(table.find, spared))
+    others = [name for name in table.names if name not in taken]
     lost = None
-    for column, whole_names in _candidates(table, others):
+    for column, whole_names in _candidates(table, root, others):
         levels = table.levels(column, frozenset({""}))
         if len(others) > 1 and len(levels.texts) < len(table) / 2:
             continue  # the rows are measurements of things within the images
@@ -54,14 +55,16 @@ def named_images(table: Table, spared: Collection[str] = ()) -> Images | None:
     return None
 
 
-def _candidates(table: Table, names: Sequence[str]) -> list[tuple[str, bool]]:
+def _candidates(table: Table, root: Path, names: Sequence[str]) -> list[tuple[str, bool]]:
     """Columns, likeliest first, and whether each has whole file names and not just ids."""
     if len(table.names) > MOST_COLUMNS:
         return []
-    rows = [table.row(number) for number in {0, len(table) // 2, len(table) - 1}]
+    rows = [table.row(number) for number in {min(n, len(table) - 1) for n in (0, 5, 50)}]
     whole = [name for name in names if any(is_image_file(row[name]) for row in rows)]
     likely = (name for name in names if _IMAGE_WORD.search(name) or _ID_WORDS & set(words(name)))
     ids = [name for name in dict.fromkeys([*likely, *names[:1]]) if name not in whole]
+    stems = {_steps(path.name)[-1] for path in _near(table, root, whole_names=False)}
+    ids = [name for name in ids if any(_steps(row[name])[-1] in stems for row in rows)]
     whole.sort(key=lambda name: bool(_MASK_WORD.search(name)))
     return [(name, True) for name in whole] + [(name, False) for name in ids[:4]]
 
@@ -70,15 +73,14 @@ def _find(
     table: Table, root: Path, names: Sequence[str], whole_names: bool, doubtful: bool
 ) -> dict[str, str]:
     """The file of each name that has one, as a path from ``root``."""
-    if (given := table.reading.images) is not None:
-        files = _images_below(Path(given).expanduser(), MOST_FOLDERS[True])
-        return _search(table, root, names, files)
+    if table.reading.images is not None:
+        return _search(table, root, names, _near(table, root, whole_names))
     paths = {name: name.replace("\\", "/") for name in names if is_image_file(name)}
     for start in (root, root / "..", Path()) if whole_names else ():
         there = {name: path for name, path in paths.items() if os.path.isfile(start / path)}
         if len(there) > len(names) / 2:
             return {name: _from(root, start / path) for name, path in there.items()}
-    files = _images_below(root, MOST_FOLDERS[whole_names])
+    files = _near(table, root, whole_names)
     if doubtful:
         files = (f for f in files if any(_kinship(table, os.path.dirname(_from(root, f)))[:2]))
     return _search(table, root, names, files)
@@ -128,9 +130,11 @@ def _kinship(table: Table, folder: str) -> tuple[bool, bool, bool]:
     return own, bool(_IMAGE_WORD.search(folder)), not _MASK_WORD.search(folder)
 
 
-def _images_below(top: Path, most: int) -> Iterator[Path]:
+def _near(table: Table, root: Path, whole_names: bool) -> Iterator[Path]:
     """Nearest first. The table may lie in a home folder, so only so many folders are listed."""
-    waiting = deque([top])
+    given = table.reading.images
+    most = MOST_FOLDERS[whole_names or given is not None]
+    waiting = deque([root if given is None else Path(given).expanduser()])
     while waiting and (most := most - 1):
         with suppress(OSError):
             for entry in visible(waiting.popleft()):

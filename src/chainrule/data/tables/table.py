@@ -113,8 +113,9 @@ class Table:
 
     def row(self, number: int) -> dict[str, str]:
         """One row's cells as text, by column; the first row is 0."""
-        query = "SELECT COLUMNS(*)::VARCHAR FROM cells ORDER BY rowid LIMIT 1 OFFSET ?"
-        (cells,) = self.database.execute(query, [number]).fetchall()
+        one = f"SELECT {self._columns(len(self.names))} FROM cells ORDER BY rowid LIMIT 1"
+        query = f"SELECT COLUMNS(*)::VARCHAR FROM ({one} OFFSET {number:d})"
+        (cells,) = self.database.execute(query).fetchall()
         return {name: tidy(cell or "") for name, cell in zip(self.names, cells, strict=True)}
 
     def find(self, wanted: str) -> str | None:
