@@ -103,7 +103,8 @@ def test_tags_are_learned_predicted_scored_and_explained(command):
         rows.append([f"a{n}", " ".join(np.array(["red", "green", "blue"])[marks])])
     write_csv("labels.csv", rows, ["image_name", "tags"])
     options = "--layers", "linear", "--weight-decay", 0, "--out", "m.safetensors"
-    assert command.json("train", "labels.csv", *options, "--report", "r.html")["f1"] == 1
+    scores = command.json("train", "labels.csv", *options, "--report", "r.html")
+    assert scores["f1"] == 1 and scores["f1_low"] < 0.9  # twelve samples prove little
     said = command.csv("predict", "m.safetensors", "labels.csv", "--keep", "image_name")
     assert [[row["image_name"], {*row["prediction"].split()}] for row in said] == [
         [name, {*tags.split()}] for name, tags in rows

@@ -115,6 +115,10 @@ class Evaluation:
             "accuracy": float((overlap.true == overlap.said).all(axis=1).mean()),
             "baseline": float(always.mean()) if len(always) else 1.0,
         }
+        # Leaving a sample out shows no spread in a tag that is always right, or never.
+        low, high = accuracy_interval(scores["f1"], len(true))
+        scores["f1_low"] = min(low, scores.get("f1_low", low))
+        scores["f1_high"] = min(1.0, max(high, scores.get("f1_high", high)))
         if len(varied := np.flatnonzero(true.any(axis=0) & ~true.all(axis=0))):
             scores["auc"] = float(np.mean([auc(self.answers[:, n], true[:, n]) for n in varied]))
         return scores
