@@ -27,9 +27,10 @@ from .equations import (
     total,
     where,
 )
-from .equations.ascii_spelling import spell_out_on
+from .equations.display.ascii_spelling import spell_out_on
 from .io import ModelFileError
 from .network import Network, from_onnx
+from .nn.graphs.symbols import Input, Symbol, concat
 from .nn.layer import Layer, Scope, ShapeError
 from .nn.layers import (
     GELU,
@@ -77,7 +78,6 @@ from .nn.layers import (
 from .nn.losses import Huber, Loss, PointwiseLoss
 from .nn.optimizers import SGD, Adam, AdamW, Optimizer, RMSprop
 from .nn.schedules import Cosine, OneCycle, Schedule, StepDecay, WarmUp
-from .nn.symbols import Input, Symbol, concat
 from .training.checkpoint import Checkpoint
 from .training.config import Augment
 from .training.history import History

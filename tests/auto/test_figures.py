@@ -8,9 +8,9 @@ import pytest
 from sklearn import calibration, metrics
 
 import chainrule as cr
-from chainrule.auto import curves
-from chainrule.auto.dependence import partial_dependence
-from chainrule.auto.scores import Evaluation
+from chainrule.auto.analysis.dependence import partial_dependence
+from chainrule.auto.metrics import curves
+from chainrule.auto.metrics.scores import Evaluation
 from chainrule.data.encoding.targets import Classes
 
 QUICK = {"layers": "linear", "epochs": 20, "weight_decay": 0.01, "verbose": False}

@@ -7,7 +7,7 @@ from sklearn import metrics
 
 import chainrule as cr
 from chainrule.auto import training
-from chainrule.auto.intervals import Margin
+from chainrule.auto.metrics.intervals import Margin
 
 QUICK = {"layers": "linear", "epochs": 20, "weight_decay": 0.01, "verbose": False}
 FLAGS = ("--layers", "linear", "--epochs", "20", "--weight-decay", "0.01")

@@ -11,9 +11,9 @@ from support.own_files import HEADER, orchard, prepared, write_csv
 
 import chainrule as cr
 from chainrule import io
-from chainrule.auto.findings import evaluate
-from chainrule.auto.importance import permutation_importance
-from chainrule.auto.scores import accuracy_interval
+from chainrule.auto.analysis.findings import evaluate
+from chainrule.auto.analysis.importance import permutation_importance
+from chainrule.auto.metrics.scores import accuracy_interval
 from chainrule.data import DataError
 
 NEW = pd.DataFrame(orchard(60, seed=1), columns=HEADER)

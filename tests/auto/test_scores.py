@@ -11,8 +11,8 @@ from sklearn import metrics
 from support.own_files import HEADER, orchard, write_csv
 
 import chainrule as cr
-from chainrule.auto.scores import Evaluation
-from chainrule.auto.verdict import verdict
+from chainrule.auto.metrics.scores import Evaluation
+from chainrule.auto.metrics.verdict import verdict
 from chainrule.data.encoding.targets import Classes, Quantities
 from chainrule.onnx import read_metadata
 

@@ -12,7 +12,7 @@ from support import published
 from support.published import fill_cache
 
 import chainrule as cr
-from chainrule.auto.importance import grad_cams
+from chainrule.auto.analysis.importance import grad_cams
 from chainrule.auto.options import TrainOptions
 from chainrule.auto.pretrained_spec import Choice
 from chainrule.auto.run import Run

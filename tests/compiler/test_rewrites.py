@@ -10,7 +10,7 @@ from chainrule.compiler.rewrites import winograd
 from chainrule.compiler.rewrites.cropping import crop_unread
 from chainrule.compiler.rewrites.rectify_late import rectify_after_maximum
 from chainrule.equations import backward, gradient_of
-from chainrule.nn.graph import Objective
+from chainrule.nn.graphs.graph import Objective
 from chainrule.runtime.reference import evaluate_batch
 
 

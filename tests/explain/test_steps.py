@@ -10,7 +10,7 @@ from support.networks import random_case, unsettle
 
 import chainrule as cr
 from chainrule.equations import evaluate
-from chainrule.equations.tidying import tidied
+from chainrule.equations.display.tidying import tidied
 
 
 def assert_adds_up(step, expected, scale):

@@ -18,11 +18,11 @@ from onnx.backend.test.case.node import collect_testcases
 from support.truth import evaluated_output
 
 import chainrule as cr
-from chainrule.onnx.reading import constants
 from chainrule.onnx.reading.file import TYPES, Tensors
 from chainrule.onnx.reading.graph import OPERATORS
-from chainrule.onnx.reading.layer_norm import NORMALISE
 from chainrule.onnx.reading.node import Context, Node
+from chainrule.onnx.reading.operators import constants
+from chainrule.onnx.reading.operators.layer_norm import NORMALISE
 
 LEAST_PASSED = {
     "AveragePool": 12, "MaxPool": 12, "LayerNormalization": 12, "Gemm": 8, "Conv": 6, "Softmax": 6,

@@ -20,7 +20,7 @@ print(net.trace([1.0, 0.5], 1).explain("A1", 0))
 
 
 def printed(text, encoding):
-    from chainrule.equations.ascii_spelling import spell_out_on
+    from chainrule.equations.display.ascii_spelling import spell_out_on
 
     spell_out_on(stream := io.TextIOWrapper(io.BytesIO(), encoding, write_through=True))
     print(text, end="", file=stream)

@@ -6,7 +6,7 @@ import chainrule as cr
 from chainrule.compiler import Program, Source, apply_rewrites
 from chainrule.compiler.planning import make_plan
 from chainrule.compiler.target import target
-from chainrule.nn.graph import Objective
+from chainrule.nn.graphs.graph import Objective
 from chainrule.runtime import programs
 from chainrule.runtime.cache import compile_program
 from chainrule.runtime.samples import as_samples

@@ -27,20 +27,20 @@ from ..io.disk import FilePath
 from ..io.model_file import blamed_on
 from ..io.plain import JSON, to_text
 from ..network import Network, from_onnx
+from ..nn.graphs.summary import Text
 from ..nn.layer import Layer
 from ..nn.layers import Dense, ReLU
-from ..nn.summary import Text
 from ..training.fingerprint import fingerprint
 from ..training.history import History
-from .findings import Findings
-from .held_out import HeldOut
-from .intervals import Interval, interval_of, margins_of
-from .predicted_masks import predicted_masks
+from .analysis.findings import Findings
+from .analysis.held_out import HeldOut
+from .analysis.predicted_masks import predicted_masks
+from .metrics.intervals import Interval, interval_of, margins_of
+from .metrics.verdict import decision_rule
 from .record import Curve, Record
 from .report import write_report
 from .segmentation.tiles import probabilities
 from .splits.part import Part
-from .verdict import decision_rule
 
 ONNX_KEY = "chainrule.encoding"
 ONNX_THRESHOLD = "chainrule.threshold"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from ..data.stored import Finite, Stored
 from ..training.history import History
-from .intervals import Margin
+from .metrics.intervals import Margin
 from .splits.seen import Seen
 
 

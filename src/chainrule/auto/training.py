@@ -23,14 +23,15 @@ from ..training.checkpoint import Checkpoint
 from ..training.fingerprint import fingerprint
 from ..training.history import History
 from ..training.stopping import EarlyStopping
+from .analysis.findings import Findings
+from .analysis.fold_findings import findings_by_folds
 from .continuing import continued, inherited_from, model_to_start_from, with_fixed_decay
 from .defaults.cross_validation import CrossValidation
 from .defaults.hyperparameters import Hyperparameters, with_decay
 from .defaults.networks import stand_in
 from .defaults.start import Start
 from .defaults.threshold import best_threshold, needs_threshold
-from .findings import Findings
-from .fold_findings import findings_by_folds
+from .metrics.verdict import Headline, verdict
 from .model import Model
 from .options import TrainOptions
 from .record import Curve, Record
@@ -44,7 +45,6 @@ from .splits.preparing import Splits, prepare, prepare_all
 from .splits.seen import Seen
 from .transfer.backbones import Backbones
 from .transfer.trials import choose_start
-from .verdict import Headline, verdict
 
 
 def train(

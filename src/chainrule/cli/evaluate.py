@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from ..auto.findings import Findings
+from ..auto.analysis.findings import Findings
 from ..auto.report import write_report
 from ..auto.splits.part import Part
 from ..data.datasets import tell_notes

@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from ..auto import Model
+from ..auto.metrics.verdict import decision_rule
 from ..auto.model import is_onnx
-from ..auto.verdict import decision_rule
 from ..data.encoding.targets import Classes
 from .operands import network_of, open_model
 from .paths import check_outputs

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..arrays import Array
 from ..auto import Model
-from ..auto.findings import Findings
-from ..auto.predicted_masks import write_masks
+from ..auto.analysis.findings import Findings
+from ..auto.analysis.predicted_masks import write_masks
 from ..data import Dataset, Images
 from ..data.datasets import table_of, tell_notes
 from ..data.encoding.masks import Masks

@@ -5,8 +5,8 @@ from argparse import Namespace
 import numpy as np
 
 from ..auto import Model
+from ..auto.metrics.verdict import verdict
 from ..auto.splits.leaks import describe_leaks
-from ..auto.verdict import verdict
 from ..nn.checks import whole
 from .operands import network_of, open_model
 from .printing import show

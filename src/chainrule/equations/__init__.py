@@ -4,6 +4,7 @@ Read in this order: ``indices``, ``expressions``, ``functions``, ``equation``, `
 """
 
 from .chain_rule import backward, derivative
+from .display.printing import equation_text
 from .equation import (
     Equation,
     Recurrence,
@@ -35,7 +36,6 @@ from .functions import (
 )
 from .indices import Index, Lookup, Var, flat_index
 from .notation import Formula, Sheet, largest, mean, position_of_largest, total
-from .printing import equation_text
 
 __all__ = [
     "Equation", "Expr", "Formula", "Index", "Lookup", "Read", "Recurrence", "Shape", "Sheet",

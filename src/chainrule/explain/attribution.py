@@ -19,7 +19,7 @@ from ..equations import (
     total,
 )
 from ..equations.evaluator import Floats
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 from ..nn.layers import TableEmbedding
 from ..runtime.reference import evaluate_batch
 from .kinks import BEFORE, with_fixed_indices

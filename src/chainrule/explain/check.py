@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..equations import Equation, Index, Tensor, Term, Var, depending_on, evaluate, needed_for
 from ..equations.evaluator import Floats
-from ..nn.summary import table
+from ..nn.graphs.summary import table
 from ..runtime.inference import Inference
 from ..runtime.samples import Data, all_inputs, as_numbers, as_samples
 from ..runtime.weights import Weights

@@ -11,11 +11,11 @@ from typing import overload
 import numpy as np
 
 from ..equations import Equation, Expr, Index, Read, Term
+from ..equations.display.latex import LATEX
+from ..equations.display.printing import SUM, TEXT, Notation
+from ..equations.display.tidying import is_gradient
 from ..equations.expressions import Apply, Const, Position, factors, reads, substitute
 from ..equations.indices import vars_of
-from ..equations.latex import LATEX
-from ..equations.printing import SUM, TEXT, Notation
-from ..equations.tidying import is_gradient
 from .points import Place, Points
 from .tape import Subscript, Tape
 from .worked_sum import WorkedSum

@@ -10,7 +10,7 @@ import numpy as np
 from ..equations import Tensor, derivative, evaluate
 from ..equations.evaluator import Floats
 from ..equations.expressions import reads
-from ..nn.summary import table
+from ..nn.graphs.summary import table
 from .layers import TracedLayer
 from .passes import Passes
 

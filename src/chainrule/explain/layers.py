@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ..equations import Equation, Tensor
 from ..nn.events import Declared, Recurred, StateDeclared
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 from ..nn.layer import describe
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..equations import Equation, Expr, Index, Lookup, Read, Tensor, Term, needed_for
 from ..equations.expressions import rewrite
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 
 
 def index_ranges(graph: Graph) -> dict[Tensor, int]:

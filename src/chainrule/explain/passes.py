@@ -10,8 +10,8 @@ import numpy as np
 from ..caching import cached_property
 from ..equations import Equation, Tensor, backward, evaluate, gradient_of, needed_for
 from ..equations.evaluator import Floats
-from ..nn.architecture import Architecture
 from ..nn.checks import flag, positive
+from ..nn.graphs.architecture import Architecture
 from ..nn.optimizers import SGD, Update
 from ..runtime.reference import evaluate_batch
 from ..runtime.samples import Data, as_numbers, as_samples, named

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from ..arrays import Array
 from ..equations import Shape
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..runtime.samples import Data
 from .lookups import index_ranges
 

@@ -11,13 +11,13 @@ import numpy as np
 
 from ..equations import Equation, Index, Read, Tensor, Term, Var, depending_on
 from ..equations.batch import FRACTION
+from ..equations.display.matrix_form import matrix_form
+from ..equations.display.printing import SAMPLE
+from ..equations.display.tidying import is_gradient, tidied
 from ..equations.equation import LOSS
 from ..equations.evaluator import Floats
 from ..equations.expressions import Apply, factors, reads, rewrite
 from ..equations.indices import vars_of
-from ..equations.matrix_form import matrix_form
-from ..equations.printing import SAMPLE
-from ..equations.tidying import is_gradient, tidied
 from .lookups import with_lookups
 from .points import Place
 

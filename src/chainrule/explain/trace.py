@@ -10,7 +10,7 @@ from ..equations import Tensor, gradient_of
 from ..io import atomic_write
 from ..io.disk import FilePath
 from ..nn.checks import whole
-from ..nn.summary import table
+from ..nn.graphs.summary import table
 from ..runtime.samples import Data
 from ..runtime.weights import Weights
 from .attribution import Attribution, attribute

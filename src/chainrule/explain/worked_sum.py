@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..equations.latex import LATEX
+from ..equations.display.latex import LATEX
 
 
 @dataclass

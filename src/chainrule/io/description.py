@@ -15,14 +15,14 @@ from msgspec import Struct, convert
 from ..arrays import Array
 from ..equations.encoding import shape_from
 from ..nn import layers as built_in
-from ..nn.architecture import Architecture
 from ..nn.checks import number
 from ..nn.events import Path
-from ..nn.graph import Objective
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.graph import Objective
+from ..nn.graphs.wiring import Wiring
 from ..nn.layer import Layer, describe
 from ..nn.limits import check_layers
 from ..nn.losses import LOSSES, Loss, Targets
-from ..nn.wiring import Wiring
 from .plain import JSON, to_text
 from .recording import Recorder
 from .replay import Recording, StoredLayer, StoredLoss

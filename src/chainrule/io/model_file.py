@@ -18,8 +18,8 @@ from msgspec import convert
 from safetensors import SafetensorError, safe_open
 
 from ..arrays import Array
-from ..nn.architecture import Architecture
 from ..nn.checks import whole
+from ..nn.graphs.architecture import Architecture
 from ..runtime.store import Store
 from ..runtime.weights import Weights
 from .description import architecture_from, architecture_text

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 from ..equations import Shape, Tensor
 from ..equations.encoding import equation_data
-from ..nn.architecture import Architecture
 from ..nn.events import (
     Applied,
     BackwardStated,
@@ -21,8 +20,9 @@ from ..nn.events import (
     StateDeclared,
     Updated,
 )
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.wiring import input_tensors, suffixes
 from ..nn.layer import Layer, Scope
-from ..nn.wiring import input_tensors, suffixes
 from .plain import JSON
 
 

@@ -14,16 +14,16 @@ from .. import io
 from ..arrays import Array
 from ..equations import Shape
 from ..io.disk import FilePath
-from ..nn import parts
-from ..nn.architecture import Architecture, Losses
 from ..nn.checks import whole
-from ..nn.graph import Objective
+from ..nn.graphs import parts
+from ..nn.graphs.architecture import Architecture, Losses
+from ..nn.graphs.graph import Objective
+from ..nn.graphs.summary import Text, equation_sheet, summary
+from ..nn.graphs.symbols import Symbol, as_symbols, connect
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Adam, Optimizer
 from ..nn.schedules import Schedule
-from ..nn.summary import Text, equation_sheet, summary
-from ..nn.symbols import Symbol, as_symbols, connect
 from ..runtime.inference import Inference
 from ..runtime.parameters import Parameters
 from ..runtime.samples import Data, as_samples

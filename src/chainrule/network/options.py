@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..equations import Tensor
 from ..io.disk import FilePath
-from ..nn.architecture import Architecture
 from ..nn.checks import flag, number, whole
-from ..nn.graph import Objective, TargetForm
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.graph import Objective, TargetForm
+from ..nn.graphs.symbols import Symbol
 from ..nn.layers import BatchNorm, Conv1D
-from ..nn.symbols import Symbol
 from ..runtime.samples import Data, Samples, as_numbers, as_samples
 from ..training.checkpoint import Checkpoint
 from ..training.config import TrainConfig

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from time import perf_counter
 
 from ..compiler.peak import peak_flops
-from ..nn.summary import table
+from ..nn.graphs.summary import table
 from ..runtime.samples import Samples
 from ..runtime.weights import Weights
 from ..training.config import TrainConfig

@@ -22,8 +22,8 @@ from ..equations import (
     relu,
     total,
 )
+from ..equations.display.printing import TEXT
 from ..equations.expressions import product, reads, rewrite
-from ..equations.printing import TEXT
 from ..nn.events import Inputs
 from ..nn.layer import Layer, Scope, as_tuple
 

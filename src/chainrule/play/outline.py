@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from ..auto.layer_spec import parse_layers
 from ..auto.named_networks import NAMED, named_spec
 from ..equations import Shape
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
+from ..nn.graphs.wiring import Wiring
 from ..nn.heads import missing_head
 from ..nn.layer import Layer, LayerError, describe
-from ..nn.wiring import Wiring
 from .limits import MAX_LAYERS, MAX_PARAMETERS, MAX_TERMS, MAX_VALUES
 from .problem import Problem
 

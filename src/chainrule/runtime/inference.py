@@ -13,8 +13,8 @@ from ..arrays import Array
 from ..compiler import Program, Source
 from ..equations import gradient_of
 from ..equations.batch import COUNT
-from ..nn.architecture import Architecture
-from ..nn.graph import Graph, Objective
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.graph import Graph, Objective
 from ..nn.optimizers import Settings
 from . import programs
 from .cache import compile_program

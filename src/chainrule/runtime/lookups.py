@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..equations import Lookup, Read, evaluate, needed_for
 from ..equations.evaluator import Floats, is_no_index, on_grid
 from ..equations.indices import vars_of
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 
 _PIECE = 1 << 18  # numbers checked at once, so that a check needs little memory
 

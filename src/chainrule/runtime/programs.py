@@ -27,7 +27,7 @@ from ..equations import (
 )
 from ..equations.batch import KEY
 from ..equations.evaluator import Floats
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 from ..nn.optimizers import Optimizer, Settings, Update, setting
 from .randomness import step_keys
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..equations import Equation, evaluate
 from ..equations.batch import COUNT, FRACTION, KEY, SLOT
 from ..equations.evaluator import Floats
-from ..nn.graph import Graph
+from ..nn.graphs.graph import Graph
 from .randomness import step_keys
 from .store import Store
 

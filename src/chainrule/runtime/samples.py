@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..compiler import Source
 from ..equations import Shape
-from ..nn.architecture import Architecture
 from ..nn.checks import only
-from ..nn.graph import Graph, Objective, Scoring, TargetForm
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.graph import Graph, Objective, Scoring, TargetForm
 from .lookups import check_indices
 from .resources import allowed_cores
 from .sources import readable, source_of

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from .store import Store
 
 

@@ -17,7 +17,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from ..arrays import Array
 from ..network import Network
-from ..nn.graph import Objective, TargetForm
+from ..nn.graphs.graph import Objective, TargetForm
 from ..nn.layer import Layer
 from ..nn.losses import Loss
 from ..nn.optimizers import Optimizer

@@ -8,7 +8,7 @@ from ..equations import Expr, Tensor, exp, log, total, where
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
 from ..network import Network
-from ..nn.graph import Cost
+from ..nn.graphs.graph import Cost
 from ..nn.layer import Scope
 from ..nn.layers import Activation
 from ..nn.losses import HalfSquaredError, Loss

@@ -13,7 +13,7 @@ from ..arrays import Array
 from ..equations import gradient_of
 from ..equations.batch import COUNT, KEY
 from ..network import Network
-from ..nn.graph import Objective
+from ..nn.graphs.graph import Objective
 from ..runtime import programs
 from ..runtime.inference import Runner
 from ..runtime.samples import Samples

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..arrays import Array
 from ..network import Network
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..nn.layer import Layer
 from ..nn.layers import Dense, Dropout, ReLU, Sigmoid, Softmax, Tanh
 from ..runtime.weights import Weights

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.abi import round_up
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..nn.layers import Dense
 from ..runtime.lookups import check_indices
 from ..runtime.samples import Samples, as_inputs, check_finite

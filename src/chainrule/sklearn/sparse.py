@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from ..arrays import Array
 from ..equations import Expr, Tensor, total
 from ..equations.batch import COUNT
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..nn.layer import Layer, Scope
 from ..nn.layers import Dense
 from ..runtime import programs

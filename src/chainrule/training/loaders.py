@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..arrays import Array
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..nn.schedules import Schedule
 from ..runtime.samples import Samples, as_numbers, as_samples, named, needs_targets
 from .trainer import Trainer

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..arrays import Array
-from ..nn.graph import Scoring
+from ..nn.graphs.graph import Scoring
 from ..runtime.inference import Totals
 from ..runtime.weights import Weights
 from .history import History

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..runtime.pacing import interrupt_held
 from ..runtime.samples import Data, as_samples
 from ..runtime.store import Alias

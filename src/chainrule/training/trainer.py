@@ -13,7 +13,7 @@ from ..arrays import Array
 from ..compiler import Program
 from ..equations.batch import COUNT
 from ..equations.evaluator import Floats
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..nn.schedules import rates
 from ..runtime import programs
 from ..runtime.cache import compile_program

@@ -13,7 +13,7 @@ from ..equations.evaluator import Floats
 from ..equations.limits import MAX_OUTPUTS
 from ..explain import Trace
 from ..nn import layers as nn
-from ..nn.architecture import Architecture
+from ..nn.graphs.architecture import Architecture
 from ..runtime import programs
 from ..runtime.inference import Inference, Runner, means, totals
 from ..runtime.reference import evaluate_batch

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from ..network import Network
-from ..nn.architecture import Architecture
 from ..nn.events import Declared
+from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.wiring import Wiring
 from ..nn.layer import Layer
 from ..nn.layers import Residual
-from ..nn.wiring import Wiring
 from ..runtime.weights import Weights
 
 

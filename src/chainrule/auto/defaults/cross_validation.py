@@ -22,7 +22,7 @@ from ...network import Network
 from ...runtime.resources import allowed_cores
 from ...training.history import History
 from ...training.trainer import Diverged
-from ..scores import Evaluation
+from ..metrics.scores import Evaluation
 from ..splits.preparing import Splits
 from .hyperparameters import Hyperparameters
 

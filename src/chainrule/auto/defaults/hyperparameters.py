@@ -10,7 +10,7 @@ from ...data.encoding.targets import Classes
 from ...network import Network
 from ...nn.layers import Attention, BatchNorm, Residual, TransformerBlock
 from ...nn.layers.convolution import Convolution
-from ...nn.layers.recurrent import Recurrent
+from ...nn.layers.sequences.recurrent import Recurrent
 from ...nn.optimizers import AdamW
 from ...nn.schedules import OneCycle, Schedule
 from ...training.config import Augment

@@ -14,7 +14,7 @@ from ...data.encoding.targets import Classes, TargetEncoding
 from ...data.wording import option, suggestion
 from ...equations import Shape
 from ...network import Network
-from ...nn.architecture import Architecture
+from ...nn.graphs.architecture import Architecture
 from ...nn.heads import ACTIVATIONS, missing_head, predicts
 from ...nn.layer import Layer
 from ...nn.layers import Dense, Rescale

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Array
 from ...data.encoding.targets import Classes
-from ..scores import DOMINANT
+from ..metrics.scores import DOMINANT
 
 
 def needs_threshold(target: Classes, truth: Array) -> bool:

@@ -10,10 +10,10 @@ from ...data.encoding.columns import Column, Date, Number
 from ...data.encoding.table_inputs import TableInputs
 from ...data.encoding.targets import Classes, Quantities
 from ...data.tables.units import CLOCKS
-from .. import curves
-from ..dependence import partial_dependence
-from ..findings import Findings, Predictor
-from ..scores import Evaluation, accuracy_interval, auc
+from ..analysis.dependence import partial_dependence
+from ..analysis.findings import Findings, Predictor
+from ..metrics import curves
+from ..metrics.scores import Evaluation, accuracy_interval, auc
 from . import charts
 from .markup import Markup, figure, section, table, tag
 from .sections import MOST_ROWS, amount

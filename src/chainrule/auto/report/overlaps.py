@@ -9,9 +9,9 @@ from ...data.encoding.masks import Masks
 from ...data.encoding.tags import Tags
 from ...data.masks.files import resized
 from ...data.masks.survey import zoomed
-from ..findings import Predictor
+from ..analysis.findings import Predictor
+from ..metrics.scores import Evaluation
 from ..photos import SMALL, stretched
-from ..scores import Evaluation
 from ..segmentation.tiles import likeliest, probabilities
 from ..splits.part import Part
 from . import charts

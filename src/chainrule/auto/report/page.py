@@ -11,11 +11,11 @@ from ...data.encoding.tags import Tags
 from ...data.encoding.targets import Classes, Quantities
 from ...io import atomic_write
 from ...io.disk import FilePath
-from ..findings import Findings, evaluate
-from ..importance import permutation_importance
-from ..scores import Evaluation
+from ..analysis.findings import Findings, evaluate
+from ..analysis.importance import permutation_importance
+from ..metrics.scores import Evaluation
+from ..metrics.verdict import Headline, origin
 from ..splits.leaks import describe_leaks
-from ..verdict import Headline, origin
 from . import figures, overlaps, sections
 from .markup import Markup, scrolling, section, tag
 

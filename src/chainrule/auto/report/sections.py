@@ -11,10 +11,10 @@ from ...data.encoding.table_inputs import takes_images
 from ...data.encoding.tags import Tags
 from ...data.encoding.targets import Classes, Quantities
 from ...data.wording import listed
-from ..findings import Predictor
-from ..importance import grad_cams, occlusion_map, suits_grad_cam
+from ..analysis.findings import Predictor
+from ..analysis.importance import grad_cams, occlusion_map, suits_grad_cam
+from ..metrics.scores import Evaluation
 from ..photos import SMALL, photo, stretched
-from ..scores import Evaluation
 from ..splits.part import Part
 from . import charts
 from .markup import Markup, figure, scrolling, section, table, tag

@@ -11,8 +11,8 @@ from ...caching import cached_property
 from ...data.encoding.masks import Masks
 from ...data.masks.files import resized
 from ...network import Network
-from ..overlap import Overlap
-from ..scores import Evaluation
+from ..metrics.overlap import Overlap
+from ..metrics.scores import Evaluation
 from ..splits.part import Part
 from .tiles import likeliest, probabilities
 

@@ -7,8 +7,8 @@ import numpy as np
 from ...data.wording import option
 from ...equations import Shape
 from ...network import Network
+from ...nn.graphs.symbols import Input, Symbol, concat
 from ...nn.layers import BatchNorm, Conv2D, ConvTranspose2D, MaxPool2D, ReLU, Rescale, Softmax
-from ...nn.symbols import Input, Symbol, concat
 from ...training.config import Augment
 from ..defaults.hyperparameters import Hyperparameters
 from ..defaults.networks import rescaling

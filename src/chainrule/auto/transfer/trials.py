@@ -21,12 +21,12 @@ from ...training.trainer import Diverged
 from ..defaults.cross_validation import FOLDS, CrossValidation
 from ..defaults.networks import stand_in
 from ..defaults.start import Start
+from ..metrics.scores import Evaluation
+from ..metrics.verdict import Headline
 from ..model import Model
 from ..pretrained_spec import FROZEN, Choice
-from ..scores import Evaluation
 from ..segmentation.unet import start_unet
 from ..splits.preparing import Splits
-from ..verdict import Headline
 from .backbones import Backbones
 from .candidates import from_scratch, frozen, tuned
 from .duration import expected

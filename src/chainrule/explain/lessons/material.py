@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ...equations.evaluator import Floats
-from ...nn.architecture import Architecture
+from ...nn.graphs.architecture import Architecture
 from ...nn.layer import Layer
 from ...nn.losses import Loss
 from ...runtime.weights import Weights

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...equations import Equation, Tensor
+from ...equations.display.matrix_form import matrix_form
 from ...equations.expressions import reads
-from ...equations.matrix_form import matrix_form
 from ..layers import TracedLayer
 from ..passes import Passes
 from .axes import meeting

@@ -8,7 +8,7 @@ from html import escape
 from typing import ClassVar
 
 from ...equations import Equation
-from ...equations.printing import ATOM, POWER, SUM, Form, Notation
+from ...equations.display.printing import ATOM, POWER, SUM, Form, Notation
 
 FRACTION = '<span class="fraction"><span>%s</span><span>%s</span></span>'
 

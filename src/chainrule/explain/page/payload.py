@@ -11,14 +11,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...equations import Read, Tensor, Term, is_plain
+from ...equations.display.matrix_form import sliding_pair
+from ...equations.display.printing import SUM
+from ...equations.display.tidying import is_gradient
 from ...equations.encoding import equation_data, formula_data
 from ...equations.evaluator import Floats
 from ...equations.expressions import Position, factors
 from ...equations.functions import NOISE_BITS, NOISE_ROUNDS, NOISE_SPREAD
 from ...equations.indices import vars_of
-from ...equations.matrix_form import sliding_pair
-from ...equations.printing import SUM
-from ...equations.tidying import is_gradient
 from ..annotation import Annotation
 from ..attribution import attribute, has_steps
 from ..health import health

@@ -1,18 +1,18 @@
 """The built-in layers. Each states its forward pass as equations, and holds no loop."""
 
 from .activations import GELU, Activation, LeakyReLU, ReLU, Rescale, Sigmoid, SiLU, Softmax, Tanh
-from .attention import Attention, PositionEmbedding, TransformerBlock
 from .convolution import Conv1D, Conv2D
 from .dense import Dense
 from .dropout import Dropout
-from .embedding import Embedding
 from .ensemble import Ensemble
-from .masking import Masking
 from .merging import Add, Concat, Multiply, Subtract
 from .normalization import BatchNorm, LayerNorm
 from .pooling import AvgPool1D, AvgPool2D, GlobalAvgPool, MaxPool1D, MaxPool2D
-from .recurrent import GRU, LSTM, RNN
 from .residual import Residual
+from .sequences.attention import Attention, PositionEmbedding, TransformerBlock
+from .sequences.embedding import Embedding
+from .sequences.masking import Masking
+from .sequences.recurrent import GRU, LSTM, RNN
 from .shapes import Flatten, Reshape, Upsample2D
 from .shared import Shared
 from .tabular import GatedDense, TableEmbedding

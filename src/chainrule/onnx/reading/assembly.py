@@ -16,11 +16,11 @@ from ...nn import layers as nn
 from ...nn.checks import per_axis
 from ...nn.layer import Layer
 from ...nn.layers.convolution import Convolution
-from ...nn.layers.recurrent import Recurrent
+from ...nn.layers.sequences.recurrent import Recurrent
 from ..layers import Pointwise, Slice, Z, ZeroPad, constants_in
 from .flow import ImportedLayer, Link
-from .pointwise import composed, formula_of
-from .windows import short, short_padding
+from .operators.pointwise import composed, formula_of
+from .operators.windows import short, short_padding
 
 MAX_STEPS = 10_000  # before they are joined into layers
 MAX_JOINS = 8  # into one layer, since each may copy its weights

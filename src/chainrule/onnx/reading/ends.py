@@ -11,9 +11,9 @@ from ...equations import Shape
 from ...equations.limits import MAX_OUTPUTS
 from ...nn.checks import whole
 from ..layers import inverse
-from . import pointwise, recurrent, windows
 from .file import TYPES, type_name
 from .flow import Flow, Link
+from .operators import pointwise, recurrent, windows
 from .view import View, axis_last
 
 _PRECISIONS: dict[int, str] = {TensorProto.FLOAT: "float32", TensorProto.DOUBLE: "float64"}

@@ -13,9 +13,9 @@ import numpy as np
 from ...arrays import Array
 from ...equations import Shape, Tensor
 from ...equations.limits import MAX_VALUES
+from ...nn.graphs.symbols import Symbol
 from ...nn.layer import Layer
 from ...nn.layers import Flatten, Reshape
-from ...nn.symbols import Symbol
 from ..layers import Transpose, inverse
 from .view import View, axis_last
 

@@ -9,10 +9,10 @@ import numpy as np
 from onnx import GraphProto, NodeProto, defs
 
 from ...arrays import Array
-from . import constants, pieces, pointwise, products, recurrent, rows, shapes, windows
 from .flow import Flow
-from .layer_norm import NORMALISE, as_layer_norm
 from .node import Context, Node, Value
+from .operators import constants, pieces, pointwise, products, recurrent, rows, shapes, windows
+from .operators.layer_norm import NORMALISE, as_layer_norm
 
 OPERATORS = shapes.OPERATORS | windows.OPERATORS | rows.OPERATORS | pointwise.OPERATORS
 OPERATORS |= pieces.OPERATORS | products.OPERATORS | recurrent.OPERATORS

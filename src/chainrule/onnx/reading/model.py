@@ -11,11 +11,11 @@ from onnx import ModelProto
 
 from ...io import ModelFileError
 from ...io.disk import FilePath
-from ...nn.architecture import Architecture, Losses
+from ...nn.graphs.architecture import Architecture, Losses
+from ...nn.graphs.wiring import Wiring
 from ...nn.heads import ACTIVATIONS, missing_head
 from ...nn.layers import Rescale
 from ...nn.losses import LOSSES, Loss, as_loss
-from ...nn.wiring import Wiring
 from ...runtime.parameters import Parameters
 from ...runtime.weights import Weights
 from ..carried import LAYERS, carried

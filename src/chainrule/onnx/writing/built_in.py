@@ -19,7 +19,7 @@ from ...nn.layer import Layer, Placed
 from ...nn.layers.convolution import Convolution
 from ...nn.layers.merging import Elementwise
 from ...nn.layers.pooling import AvgPool, Pooling
-from ...nn.layers.recurrent import Recurrent
+from ...nn.layers.sequences.recurrent import Recurrent
 from ...nn.layers.windows import Window
 from ...runtime.store import Store
 from ..layers import CumSum, Interpolate, LogSoftmax, Slice

@@ -10,12 +10,12 @@ from onnx import ModelProto, TensorProto, checker, helper
 from ...equations import Equation, Shape, evaluate
 from ...equations.equation import in_blocks
 from ...io.disk import FilePath, atomic_write
-from ...nn.architecture import Architecture
-from ...nn.graph import Graph
+from ...nn.graphs.architecture import Architecture
+from ...nn.graphs.graph import Graph
+from ...nn.graphs.wiring import suffixes
 from ...nn.layer import Placed, describe
 from ...nn.layers import Conv1D
 from ...nn.losses import LOSSES
-from ...nn.wiring import suffixes
 from ...runtime.weights import Weights
 from ..carried import to_carry
 from ..metadata import CHANNELS_LAST, CLASSES, LAYOUT, LOSS, classes_text

@@ -14,7 +14,7 @@ from onnx import TensorProto
 from ...arrays import Array
 from ...nn.layers import GRU, Attention
 from ...nn.layers.activations import LOWEST
-from ...nn.layers.recurrent import Recurrent
+from ...nn.layers.sequences.recurrent import Recurrent
 from ..gates import GATES
 from .builder import Builder, Value
 

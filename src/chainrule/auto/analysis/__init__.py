@@ -1,0 +1,1 @@
+"""What a model does on some data: its mistakes, and the columns that it relies on."""

@@ -1,0 +1,1 @@
+"""Scores and curves, from predictions and the truth."""

@@ -1,0 +1,1 @@
+"""Layers joined into a network: their wiring, its equations, and its summary."""

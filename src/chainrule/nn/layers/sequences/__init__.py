@@ -1,0 +1,1 @@
+"""Layers for sequences, which have shape (steps, width)."""
