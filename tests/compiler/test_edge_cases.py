@@ -133,3 +133,10 @@ def test_a_batch_that_cannot_fit_in_memory_is_refused(monkeypatch):
     monkeypatch.setattr("chainrule.runtime.workspace.allowed_memory", lambda: 1e6)
     with pytest.raises(MemoryError, match="smaller batch"):
         cr.Network([cr.Tanh()], 100_000).predict(np.zeros((64, 100_000), "u1"))
+
+
+def test_weights_that_do_not_fit_in_memory_are_refused_before_they_are_drawn(monkeypatch):
+    monkeypatch.setattr("chainrule.runtime.weights.allowed_memory", lambda: 1e6)
+    assert cr.Network([cr.Dense(100)], 100).output_shape == (100,)
+    with pytest.raises(MemoryError, match="1,001,000 weights"):
+        cr.Network([cr.Dense(1000)], 1000)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..nn.graphs.architecture import Architecture
+from .resources import allowed_memory
 from .store import Store
 
 
@@ -23,6 +24,14 @@ class Weights(Store):
 
     @staticmethod
     def initial(architecture: Architecture, seed: int) -> Weights:
+        sizes = [tensor.size for tensor in architecture.forward.stored]
+        # Each tensor is drawn in float64, and may be copied once on the way.
+        needed = np.dtype(architecture.dtype).itemsize * sum(sizes) + 16 * max(sizes, default=0)
+        if needed > allowed_memory():
+            raise MemoryError(
+                f"drawing {sum(sizes):,} weights needs {needed / 1e9:.1f} GB of memory and there "
+                f"is {allowed_memory() / 1e9:.1f} GB"
+            )
         weights, rng = Weights(architecture, seed), np.random.default_rng(seed)
         arrays = weights.split(weights.edit())
         for tensor, initial in architecture.forward.initial.items():
