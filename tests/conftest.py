@@ -1,7 +1,22 @@
+import gc
 import os
 import signal
+from collections import Counter
 
 import pytest
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        if sampled := item.get_closest_marker("sampled"):
+            if seen[item.path] % sampled.kwargs["every"]:
+                item.add_marker("thorough")
+            seen[item.path] += 1
+    # Compiling makes many objects and few cycles, so collecting often only wastes time.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_runtest_setup(item):

@@ -28,6 +28,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: pip install --prefer-binary ".[test]"
       - run: pytest -n auto
+      - run: pytest -n auto -m thorough
         env:
           CI: "" # so that the tests of pages are skipped on a runner that lacks the browser
 

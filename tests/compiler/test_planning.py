@@ -16,6 +16,8 @@ from chainrule.compiler.planning.tasks import Nest
 from chainrule.compiler.target import target
 from chainrule.runtime import cache
 
+pytestmark = pytest.mark.sampled(every=3)
+
 
 def plan_of(seed, threads=2):
     case = random_case(seed)

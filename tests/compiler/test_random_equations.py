@@ -14,6 +14,8 @@ from chainrule.compiler import apply_rewrites
 from chainrule.equations import Index, Sheet, Tensor, backward, evaluate, gradient_of, needed_for
 from chainrule.equations.batch import FRACTION
 
+pytestmark = pytest.mark.sampled(every=3)
+
 UNARY = [
     cr.tanh, cr.sin, cr.cos, cr.sigmoid, cr.softplus, cr.erf, cr.relu, abs,
     lambda a: -a, lambda a: a**2, lambda a: cr.exp(-(a**2)), lambda a: cr.log(1 + a**2),

@@ -24,6 +24,8 @@ from chainrule.compiler.jit import assemble
 from chainrule.compiler.target import TARGET_VARIABLE, can_run, target
 from chainrule.runtime import cache
 
+pytestmark = pytest.mark.sampled(every=5)
+
 TARGETS = ["native", *(name for name in ("avx2", "sse2") if can_run(target(name)))]
 WIDE = [*range(210, 240), *range(1078, 1090)]
 

@@ -9,7 +9,10 @@ from support.on_ranks import finish, launch
 
 import chainrule as cr
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="mpich has no Windows wheel")
+pytestmark = [
+    pytest.mark.skipif(sys.platform == "win32", reason="mpich has no Windows wheel"),
+    pytest.mark.sampled(every=2),
+]
 
 
 @pytest.fixture

@@ -34,7 +34,7 @@ def start(ranks, folder, *names):
     return launch(ranks, "-m", "support.on_ranks", folder, *names)
 
 
-@pytest.fixture(scope="module", params=[2, 3])
+@pytest.fixture(scope="module", params=[2, pytest.param(3, marks=pytest.mark.thorough)])
 def outcomes(request, tmp_path_factory):
     """One job runs everything, which also shows that a failed fit leaves the ranks in step."""
     folder = tmp_path_factory.mktemp("ranks")

@@ -10,6 +10,8 @@ from chainrule.equations import Sheet, Tensor, backward, derivative, evaluate, g
 from chainrule.equations.expressions import apply
 from chainrule.equations.functions import COMPARISONS, FUNCTIONS
 
+pytestmark = pytest.mark.sampled(every=4)
+
 
 @pytest.mark.parametrize("seed", range(300))
 def test_gradients_of_a_random_network_are_its_slopes(seed):

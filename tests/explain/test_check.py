@@ -121,6 +121,7 @@ BUILT_IN = [
     ),
     ([cr.Flatten(), cr.Dense(6), cr.Tanh(), cr.Softmax(), cr.Dense(2), cr.Sigmoid()], SIGNAL, None),
     ([cr.Masking(), cr.PositionEmbedding(), cr.Attention(1), cr.GRU(2)], SIGNAL, None),
+    ([cr.Ensemble([cr.TableEmbedding(2, 3, 1, ((2, 4),)), cr.GatedDense(3)], 2)], (4,), None),
 ]
 
 

@@ -7,6 +7,8 @@ from support.pages import as_shown, cells, chosen, number
 
 import chainrule as cr
 
+pytestmark = pytest.mark.sampled(every=2)
+
 
 @pytest.mark.parametrize("name", glass_cases.NETWORKS)
 def test_the_check_passes_on_data_that_it_draws_itself(name):

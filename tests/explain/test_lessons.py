@@ -7,6 +7,8 @@ from support.pages import cells, chosen, click_cell, number
 import chainrule as cr
 from chainrule.explain import LESSONS, lesson_html
 
+pytestmark = pytest.mark.sampled(every=4)
+
 
 def answers(html):
     return [float(found) for found in re.findall(r'data-answer="(.*?)"', html)]

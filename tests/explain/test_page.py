@@ -14,6 +14,8 @@ import chainrule as cr
 from chainrule.equations import functions
 from chainrule.explain import page as pages
 
+pytestmark = pytest.mark.sampled(every=4)
+
 
 @pytest.fixture(scope="module")
 def trace():

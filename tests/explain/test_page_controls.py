@@ -8,6 +8,8 @@ from support.pages import as_shown, chosen, click_cell, number
 
 import chainrule as cr
 
+pytestmark = pytest.mark.sampled(every=3)
+
 
 @pytest.fixture(scope="module")
 def net():

@@ -15,6 +15,8 @@ import chainrule as cr
 from chainrule.cli import main
 from chainrule.data.encoding.targets import Quantities
 
+pytestmark = pytest.mark.sampled(every=2)
+
 LONG = "distance_to_the_nearest_station_in_metres"
 TOWNS = ["Aberystwyth", "Llandudno", "Machynlleth"]
 

@@ -12,6 +12,8 @@ import chainrule as cr
 from chainrule.equations import evaluate
 from chainrule.equations.display.tidying import tidied
 
+pytestmark = pytest.mark.sampled(every=3)
+
 
 def assert_adds_up(step, expected, scale):
     assert step.value == pytest.approx(expected, abs=1e-10 * scale)

@@ -145,8 +145,22 @@ def test_odd_network(name, tmp_path):
     check_both_ways(*network(*ODD[name]), tmp_path)
 
 
-def test_the_random_networks_have_every_layer():
-    graphs = (random_case(seed).net.architecture.forward for seed in RANDOM)
+def table_network():
+    net = cr.Network([cr.Ensemble([cr.TableEmbedding(2, 3, 1, ((2, 4),)), cr.GatedDense(3)], 2)], 4)
+    rng = np.random.default_rng(0)
+    net.parameters.update({name: rng.normal(size=a.shape) for name, a in net.parameters.items()})
+    return net
+
+
+def test_the_layers_for_tables_match(tmp_path):
+    net, x = table_network(), np.random.default_rng(1).normal(size=(9, 4))
+    net.to_onnx(path := tmp_path / "net.onnx")
+    assert relative_error(run(path, x), net.predict(x)) < 1e-5
+
+
+def test_the_networks_here_have_every_layer():
+    nets = [table_network(), *(random_case(seed).net for seed in RANDOM)]
+    graphs = (net.architecture.forward for net in nets)
     graphs = [*graphs, *(random_graph(seed)[0].architecture.forward for seed in RANDOM_GRAPHS)]
     used = {type(placed.layer).__name__ for graph in graphs for placed in graph.placed}
     assert used == set(built_in.__all__) - {"Activation"}

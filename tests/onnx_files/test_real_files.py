@@ -14,6 +14,8 @@ from support.truth import evaluated_output, relative_error
 import chainrule as cr
 from chainrule.nn.layer import describe
 
+pytestmark = pytest.mark.sampled(every=3)
+
 FOLDER = Path(__file__).parent / "exported"
 TORCH = ["autoencoder", "dense", "mobile", "resnet", "signal", "tutorial"]
 GRAPHS = ["densenet", "efficientnet", "encoder", "gru", "lstm", "tagger", "unet", "vit"]

@@ -9,6 +9,8 @@ from support.pages import as_shown, chosen, number
 
 import chainrule as cr
 
+pytestmark = pytest.mark.sampled(every=4)
+
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
 

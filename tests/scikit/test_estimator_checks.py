@@ -20,7 +20,10 @@ from sklearn.utils.estimator_checks import (
 import chainrule as cr
 from chainrule.sklearn import MLPClassifier, MLPRegressor, NetworkClassifier, NetworkRegressor
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.sampled(every=4),
+]
 
 ESTIMATORS = [MLPClassifier(), MLPRegressor(), NetworkClassifier(), NetworkRegressor()]
 

@@ -13,7 +13,10 @@ from sklearn.preprocessing import StandardScaler
 from chainrule.sklearn import MLPClassifier, MLPRegressor
 from chainrule.sklearn.rows import readable
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.sampled(every=2),
+]
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(107, 6))
