@@ -153,7 +153,7 @@ def table_network():
 
 
 def test_the_layers_for_tables_match(tmp_path):
-    net, x = table_network(), np.random.default_rng(1).normal(size=(9, 4))
+    net, x = table_network(), np.random.default_rng(1).normal(size=(9, 4)).astype("f")
     net.to_onnx(path := tmp_path / "net.onnx")
     assert relative_error(run(path, x), net.predict(x)) < 1e-5
 
