@@ -27,7 +27,7 @@ def measure(*arguments, environment=None):
     began = perf_counter()
     child = subprocess.Popen(
         [sys.executable, *map(str, arguments)],
-        env=clean | (environment or {}),
+        env={"CHAINRULE_CACHE": ""} | clean | (environment or {}),  # each is a first run
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
