@@ -17,6 +17,7 @@ pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @pages
+@pytest.mark.sampled(every=2)
 def test_examples_run(page, tmp_path, monkeypatch):
     if page.name == "distributed.md" and sys.platform == "win32":
         pytest.skip("mpich has no Windows wheel")

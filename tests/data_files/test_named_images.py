@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from support.own_files import prepared, write_csv
 
+import chainrule as cr
 from chainrule.data import DataError, read
 from chainrule.data.encoding.tags import tags_in
 
@@ -132,3 +133,15 @@ def test_lists_are_told_from_names_of_several_words(cells, tags):
 def test_a_few_chinese_labels_among_file_names_are_read_as_utf_8():
     rows = [(f"images/{n}.png", ["喇撂扛帛", "dog"][n % 2]) for n in range(24)]
     assert read(write_csv("t.csv", rows, ["file", "label"])).row(0)["label"] == "喇撂扛帛"
+
+
+@pytest.mark.parametrize("folders", [["images"], ["training_set/cats", "training_set/dogs"]])
+def test_numbered_rows_are_not_the_numbered_images_that_lie_nearby(tmp_path, folders):
+    for folder in folders:
+        (tmp_path / folder).mkdir(parents=True)
+        for number in range(30):
+            Image.new("L", (8, 8), number).save(tmp_path / folder / f"{number}.png")
+    rows = "".join(f"{n},{n % 7 / 2},{n % 7 * 1.5}\n" for n in range(30))
+    (tmp_path / "rents.csv").write_text(f"id,area,rent\n{rows}")
+    model = cr.train(tmp_path / "rents.csv", target="rent", layers="linear", verbose=False)
+    assert model.features == ["area"]

@@ -34,7 +34,8 @@ def named_images(table: Table, spared: Collection[str] = ()) -> Images | None:
         if len(others) > 1 and len(levels.texts) < len(table) / 2:
             continue  # the rows are measurements of things within the images
         # Rows are often just numbered, and so are the files of any folder that happens to be near.
-        doubtful = len(others) > 1 and all(map(str.isdecimal, levels.texts))
+        numbered = all(map(str.isdecimal, levels.texts)) and not _IMAGE_WORD.search(column)
+        doubtful = len(others) > 1 and numbered
         found = _find(table, root, levels.texts, whole_names, doubtful)
         if found and len(found) >= (1 if whole_names else len(levels.texts) / 2):
             files = levels.spread([found.get(text, text) for text in levels.texts], "").tolist()
@@ -82,7 +83,7 @@ def _find(
             return {name: _from(root, start / path) for name, path in there.items()}
     files = _near(table, root, whole_names)
     if doubtful:
-        files = (f for f in files if any(_kinship(table, os.path.dirname(_from(root, f)))[:2]))
+        files = (f for f in files if _is_named_after(table, os.path.dirname(_from(root, f))))
     return _search(table, root, names, files)
 
 
@@ -124,10 +125,14 @@ def _search(
 
 def _kinship(table: Table, folder: str) -> tuple[bool, bool, bool]:
     """Whether a folder's name ties it to the table, speaks of images, and does not of masks."""
-    stem = Path(table.name).name.partition(".")[0]
-    part = "test" if "submission" in stem.lower() else part_named(stem) or "train"
-    own = any(step == stem or part_named(step) == part for step in folder.split("/"))
+    own = _is_named_after(table, folder, usual_part="train")
     return own, bool(_IMAGE_WORD.search(folder)), not _MASK_WORD.search(folder)
+
+
+def _is_named_after(table: Table, folder: str, usual_part: str = "") -> bool:
+    stem = Path(table.name).name.partition(".")[0]
+    part = "test" if "submission" in stem.lower() else part_named(stem) or usual_part
+    return any(step == stem or part_named(step) == part for step in folder.split("/"))
 
 
 def _near(table: Table, root: Path, whole_names: bool) -> Iterator[Path]:
