@@ -8,8 +8,8 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from ..network import Network
-from ..nn.events import Declared
 from ..nn.graphs.architecture import Architecture
+from ..nn.graphs.parts import stored_by_layer
 from ..nn.graphs.wiring import Wiring
 from ..nn.layer import Layer
 from ..nn.layers import Residual
@@ -53,9 +53,4 @@ def assemble(pieces: Sequence[Piece], shape: Sequence[int], seed: int = 0) -> Ne
 
 
 def _names(architecture: Architecture) -> list[list[str]]:
-    """Of the tensors that each layer stores, with those of the layers inside it."""
-    names: list[list[str]] = [[] for _ in architecture.layers]
-    for placed in architecture.forward.placed:
-        declared = (event for event in placed.events if isinstance(event, Declared))
-        names[placed.path[0] - 1] += (event.tensor.name for event in declared)
-    return names
+    return [[tensor.name for tensor in tensors] for tensors in stored_by_layer(architecture)]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from ...arrays import Array
+from ...caching import cached_property
 from ...data import Images
 from ...data.encoding.array_inputs import USUAL_SIDE
 from ...data.images import MAX_SIDE

@@ -5,9 +5,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
+from ...caching import cached_property
 from ...equations import Expr, Shape, Tensor, equal, mean, position_of_largest, total
 from ...equations.expressions import ONE, as_expr
 from ..checks import only

@@ -90,13 +90,17 @@ def _kept(
 
 
 def _stored_by(architecture: Architecture, symbols: Sequence[Symbol]) -> dict[Symbol, list[Tensor]]:
-    """The parameters and statistics that each layer uses, shared or not."""
-    found: dict[Symbol, list[Tensor]] = {s: [] for s in symbols[architecture.wiring.inputs :]}
-    tensors = list(found.values())
+    made = symbols[architecture.wiring.inputs :]
+    return dict(zip(made, stored_by_layer(architecture), strict=True))
+
+
+def stored_by_layer(architecture: Architecture) -> list[list[Tensor]]:
+    """The parameters and statistics that each layer uses, shared or not, inner layers' too."""
+    tensors: list[list[Tensor]] = [[] for _ in architecture.layers]
     for placed in architecture.forward.placed:
         if placed.path[0] <= len(tensors):  # later ones are applied by a loss
             tensors[placed.path[0] - 1] += _declared(placed.events)
-    return found
+    return tensors
 
 
 def _declared(events: Sequence[Event]) -> Iterator[Tensor]:
