@@ -66,6 +66,10 @@ def requests(tmp_path, monkeypatch):
         settings = {"HF_HUB_OFFLINE": False, "HF_HUB_CACHE": str(tmp_path), "ENDPOINT": address}
         for name, value in (settings | {"HUGGINGFACE_CO_URL_TEMPLATE": template}).items():
             monkeypatch.setattr(f"huggingface_hub.constants.{name}", value)
+        # As in a program that imported the library first, with nothing in its cache.
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY", False)
+        registry = "huggingface_hub.constants.AGENT_HARNESSES_PATH"
+        monkeypatch.setattr(registry, str(tmp_path / "registry.json"), raising=False)
         monkeypatch.setenv("HF_TOKEN", "hf_secret")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield heard

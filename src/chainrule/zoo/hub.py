@@ -33,6 +33,9 @@ class Release:
     def _download(self, say: Callable[[str], None]) -> str:
         hub, anonymous = _hub(), {"token": False, "headers": HEADERS}
         address = hub.hf_hub_url(self.repository, FILE, revision=self.revision)
+        # The environment's setting comes too late if the user's program has imported the library.
+        before = hub.constants.HF_HUB_DISABLE_TELEMETRY
+        hub.constants.HF_HUB_DISABLE_TELEMETRY = True
         try:
             # Asked first, since with no network the download would go on trying for a long time.
             hub.get_hf_file_metadata(address, timeout=PATIENCE, **anonymous)
@@ -48,6 +51,8 @@ class Release:
             raise NotDownloaded(
                 f"{self.repository} could not be downloaded from Hugging Face ({cause})"
             ) from error
+        finally:
+            hub.constants.HF_HUB_DISABLE_TELEMETRY = before
 
 
 def _hub() -> Any:
